@@ -1,0 +1,31 @@
+# The environment lies outside the checkout, so that everything runs from the built wheel.
+# Root's is not in its home, which the unprivileged test user cannot read.
+CACHE := $(if $(filter 0,$(shell id -u)),/var/cache,$(or $(XDG_CACHE_HOME),$(HOME)/.cache))
+VENV ?= $(CACHE)/autoiso-dev/venv
+export VENV
+
+.PHONY: demo test lint install packages test-packages environment
+
+demo: packages environment
+	@tools/demo
+
+test: test-packages lint
+	tools/test $(ARGS)
+
+lint: test-packages environment
+	$(VENV)/bin/ruff check --no-cache .
+	$(VENV)/bin/ruff format --no-cache --check .
+	$(VENV)/bin/mypy --cache-dir $(VENV)/mypy-cache
+	shellcheck bin/autoiso autoiso.tmux tmux/autoiso.tmux tools/* .ci/run
+
+install: packages
+	@tools/install
+
+packages:
+	@tools/packages run
+
+test-packages:
+	@tools/packages test
+
+environment:
+	@tools/environment

@@ -1,0 +1,1 @@
+"""The `autoiso` command: one module per group of commands."""

@@ -1,0 +1,193 @@
+"""Writing and approving markers."""
+
+import os
+import shlex
+import subprocess
+from typing import Annotated, Any
+
+import typer
+
+from autoiso import files, paths, records, resolve
+from autoiso.cli.terminal import Yes, confirm, require_host, show, show_table
+from autoiso.errors import Refusal
+from autoiso.plan import grants, links
+from autoiso.policy import editing, expand, trust
+from autoiso.policy.evaluate import Evaluation, approve
+from autoiso.policy.model import Policy
+from autoiso.policy.parse import parse
+from autoiso.resolve import Location
+
+app = typer.Typer()
+
+Folder = Annotated[str, typer.Argument(help="A folder in the tree.")]
+_NEXT = "New panes get this policy; `autoiso restart` applies it to open ones."
+
+
+def marked_location(folder: str = ".") -> Location:
+    real = os.path.realpath(folder)
+    if not os.path.isdir(real):
+        raise Refusal(f"{folder}: is not a folder", "Give a folder in the marked tree.")
+    resolve.note_collections(resolve.locate(real))
+    location = resolve.locate(real)
+    if not location.marked:
+        raise Refusal(f"no {paths.MARKER} marks {real}", "Create one with `autoiso init`.")
+    return location
+
+
+@app.command()
+def init(folder: Folder = ".") -> None:
+    """Mark a folder, with a commented example of a policy."""
+    marker = os.path.join(os.path.realpath(folder), paths.MARKER)
+    if files.exists(marker):
+        raise Refusal(f"{marker} already exists", "Change it with `autoiso edit`.")
+    with open(marker, "x") as file:
+        file.write(editing.TEMPLATE)
+    if not paths.is_inside():
+        records.MARKED.add(os.path.dirname(marker))
+    show(f"Wrote {paths.shorten(marker)}. New panes in this tree are isolated.")
+
+
+@app.command()
+def edit(folder: Folder = ".", yes: Yes = False) -> None:
+    """Open the nearest marker in your editor, then review the change."""
+    require_host("edit")
+    marker = _own_file(marked_location(folder).markers[-1])
+    editor = shlex.split(os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi")
+    if subprocess.run([*editor, marker], cwd="/").returncode:
+        raise Refusal(
+            f"{editor[0]} failed, so nothing was approved", "Review the marker with `autoiso trust`."
+        )
+    trust_markers(folder, yes)
+
+
+@app.command("trust")
+def trust_markers(folder: Folder = ".", yes: Yes = False) -> None:
+    """Show how this folder's markers would change its permissions, and approve that."""
+    require_host("trust")
+    location = marked_location(folder)
+    evaluation = Evaluation(location, [], repair=True)
+    gone = [marker.path for marker in evaluation.markers if marker.content is None]
+    changed = _show_change(evaluation.policy, evaluation.if_trusted())
+    for path in gone:
+        show(f"- {paths.shorten(path)} is gone, and will no longer mark its tree", "red")
+    if changed or gone:
+        confirm("Approve?", yes)
+    with trust.lock():
+        # What was shown is what is stored, whatever the files hold by now.
+        for marker in evaluation.markers:
+            if marker.path in gone:
+                trust.forget(marker.path)
+            else:
+                approve(marker.as_approved(), location)
+    show(f"Approved. {_NEXT}" if changed or gone else "Approved; no permission changes.")
+
+
+@app.command()
+def forget(folder: Folder = ".", yes: Yes = False) -> None:
+    """Drop what is remembered of the nearest marker: its approval, and restrictions that have left it."""
+    require_host("forget")
+    marked = resolve.marked_folders(os.path.realpath(folder))
+    if not marked:
+        raise Refusal(f"no {paths.MARKER} marks {os.path.realpath(folder)}", "There is nothing to forget.")
+    marker = os.path.join(marked[-1], paths.MARKER)
+    confirm(f"Forget the approval and the past restrictions of {paths.shorten(marker)}?", yes)
+    with trust.lock():
+        trust.forget(marker)
+    show("Forgotten. The file still marks its tree." if files.exists(marker) else "Forgotten.")
+
+
+@app.command()
+def allow(
+    targets: Annotated[list[str], typer.Argument(metavar="PATH...")],
+    write: Annotated[bool, typer.Option("--write", "-w", help="Allow writing too.")] = False,
+    yes: Yes = False,
+) -> None:
+    """Grant paths to this project, and approve just that."""
+    require_host("allow")
+    additions: dict[str, list[Any]] = {}
+    for target in targets:
+        key, item = _grant_for(target, write)
+        additions.setdefault(key, []).append(item)
+    _add(additions, yes)
+
+
+def _grant_for(target: str, write: bool) -> tuple[str, Any]:
+    trail = links.follow(os.path.abspath(os.path.expanduser(target)))
+    if trail.status is None:
+        raise Refusal(f"{target}: does not exist", "Create it first, or check the spelling.")
+    if link := trail.planted_link():
+        raise Refusal(
+            f"{link} is a link that a sandbox could have planted", f"If you mean {trail.real}, name that."
+        )
+    access = "devices" if paths.is_within(trail.real, "/dev") else "write" if write else "read"
+    return f"files.{access}", expand.literal(os.path.abspath(os.path.expanduser(target)))
+
+
+@app.command()
+def deny(patterns: Annotated[list[str], typer.Argument(metavar="PATH|PATTERN...")]) -> None:
+    """Hide paths, or gitignore patterns, from this project."""
+    require_host("deny")
+    folder = os.path.dirname(_project_marker(marked_location()))
+    _add({"files.deny": [_deny_entry(pattern, folder) for pattern in patterns]}, yes=True)
+
+
+def _deny_entry(pattern: str, folder: str) -> str:
+    """A bare name or glob is a pattern for any depth. A path is taken from the working directory."""
+    if "/" not in pattern.rstrip("/"):
+        return pattern.replace("$", "$$")
+    path = os.path.abspath(os.path.expanduser(pattern))
+    return (
+        "." + path[len(folder) :].replace("$", "$$")
+        if paths.is_within(path, folder)
+        else expand.literal(path)
+    )
+
+
+def _project_marker(location: Location) -> str:
+    """Never a collection's marker from within a project: that would reach every sibling."""
+    return os.path.join(max(location.marked[-1], location.project, key=len), paths.MARKER)
+
+
+def _own_file(marker: str) -> str:
+    if link := links.follow(marker).planted_link():
+        hint = f"If you mean {os.path.realpath(marker)}, edit that and run `autoiso trust`."
+        raise Refusal(f"{link} is a link that a sandbox could have planted", hint)
+    files.read(marker)  # An editor would hang on a FIFO.
+    return marker
+
+
+def _add(additions: dict[str, list[Any]], yes: bool) -> None:
+    location = marked_location()
+    path = _own_file(_project_marker(location))
+    location = Location(
+        location.cwd, list(dict.fromkeys([*location.marked, os.path.dirname(path)])), location.project
+    )
+    evaluation = Evaluation(location, [])
+    *outer, old = evaluation.markers
+    content = old.content or b""
+    for key, items in additions.items():
+        content = editing.with_items(content, path, key, items)
+    new = old.with_approved_items(content, parse(content, path), additions)
+    if _show_change(evaluation.policy, evaluation.merge([*outer, new])):
+        confirm(f"Add this to {paths.shorten(path)}?", yes)
+    with trust.lock():
+        if files.read(path) != old.content:
+            raise Refusal(f"{path} changed meanwhile", "Run the command again.")
+        files.rewrite(path, content)
+        approve(new, location)
+    show(f"Wrote {paths.shorten(path)}. {_NEXT}")
+
+
+def _show_change(before: Policy, after: Policy) -> bool:
+    old, new = before.permissions(), after.permissions()
+    rows = [["+", line, origin] for line, origin in new.items() if line not in old]
+    rows += [["-", line, origin] for line, origin in old.items() if line not in new]
+    show_table(rows, {"+": "green", "-": "red"})
+    for path, grant in after.grants.items():
+        if path not in before.grants or before.grants[path].access != grant.access:
+            real = os.path.realpath(path)
+            if real != path:
+                show(f"! {paths.shorten(path)} leads to {paths.shorten(real)}", "yellow")
+            if power := grants.warning(path) or grants.warning(real):
+                show(f"! {path} gives the sandbox {power}", "yellow")
+    return bool(rows)

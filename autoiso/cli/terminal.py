@@ -1,0 +1,64 @@
+"""Printing and asking. Text is never read as markup, and control characters are escaped."""
+
+import json
+import os
+import sys
+import termios
+from typing import Annotated
+
+import typer
+
+from autoiso import paths
+from autoiso.errors import Refusal, printable
+
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def paint(text: str, colour: str | None = None) -> str:
+    return (
+        typer.style(printable(text), fg=colour)
+        if colour and not os.environ.get("NO_COLOR")
+        else printable(text)
+    )
+
+
+def show(text: str = "", colour: str | None = None) -> None:
+    typer.echo(paint(text, colour))
+
+
+def show_json(value: object) -> None:
+    typer.echo(json.dumps(value, indent=2))
+
+
+def show_table(rows: list[list[str]], colours: dict[str, str] | None = None, indent: str = "") -> None:
+    """`colours` maps a cell's text to its colour. The last column is not padded."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [min(60, max(map(len, column))) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (
+            paint(cell, (colours or {}).get(cell)) + " " * (width - len(cell))
+            for cell, width in zip(row, widths, strict=True)
+        )
+        typer.echo((indent + "  ".join(padded)).rstrip())
+
+
+def ask(question: str) -> str:
+    if not sys.stdin.isatty():
+        raise Refusal("there is no terminal to ask on", "Run it in a terminal, or add --yes.")
+    termios.tcflush(0, termios.TCIFLUSH)  # What was typed before the question is not an answer.
+    typer.echo(f"{printable(question)} ", nl=False)
+    return sys.stdin.readline().strip().lower()
+
+
+def confirm(question: str, yes: bool) -> None:
+    if not yes and ask(f"{question} [y/N]") not in ("y", "yes"):
+        show("Nothing was changed.")
+        raise typer.Exit(1)
+
+
+def require_host(command: str) -> None:
+    if paths.is_inside():
+        raise Refusal(
+            f"`autoiso {command}` works only on the host", "In tmux, press the prefix key and then E."
+        )

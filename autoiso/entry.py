@@ -1,0 +1,48 @@
+"""The start of all three programs. What is slow to import is imported only once it is needed."""
+
+import os
+import sys
+
+from autoiso import errors
+from autoiso.launch import launchers
+from autoiso.launch.ticket import Request
+from autoiso.protocol import Channel
+
+
+def _start_sandbox(request: Request, launcher: Channel) -> None:
+    from autoiso.keeper.start import provide_sandbox
+
+    provide_sandbox(request, launcher)
+
+
+def _autoiso(arguments: list[str]) -> int:
+    # tmux and the shells run these often, and cannot wait for typer.
+    match arguments:
+        case ["bypass"]:
+            from autoiso.launch import bypass
+
+            return bypass.open_host_shell()
+        case ["segment", pid] if pid.isdigit():
+            from autoiso.launch import segment
+
+            return segment.print_warning(int(pid))
+    from autoiso.cli.app import run
+
+    return run(arguments)
+
+
+def main(program: str, arguments: list[str]) -> None:
+    try:
+        if sys.platform != "linux":
+            raise errors.unsupported_platform("autoiso needs Linux", "Nothing was run.")
+        if program == "autoiso":
+            sys.exit(_autoiso(arguments))
+        status = launchers.launch(program, arguments, _start_sandbox)
+    except BrokenPipeError:
+        status = 141
+    except (errors.Refusal, OSError) as error:
+        errors.as_refusal(error).report()
+        status = errors.REFUSED
+    except KeyboardInterrupt:
+        status = 130
+    os._exit(status)  # Nothing is buffered, and a clean shutdown of the interpreter takes 1 ms.

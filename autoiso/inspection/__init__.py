@@ -1,0 +1,1 @@
+"""Showing and proving what a host and a policy enforce."""

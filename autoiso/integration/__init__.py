@@ -1,0 +1,1 @@
+"""Fitting autoiso into tmux, shells and other programs."""

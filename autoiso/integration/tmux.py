@@ -1,0 +1,95 @@
+"""Loading the plugin into a tmux server."""
+
+import os
+import re
+import shlex
+import tempfile
+
+import libtmux
+
+from autoiso import paths, programs
+from autoiso.errors import Refusal
+
+PLUGIN = f"{paths.PACKAGE}/tmux"
+_SEGMENT = "#{E:@autoiso-segment}"
+_SEGMENT_WIDTH = 18
+
+# A binding, as list-keys prints it, that opens a default pane with no folder or in the current one.
+_FLAGS = r"((?: -[bdfhvZa]+| -[lp] \"?\d+%?\"?)*)"
+_CURRENT_PATH = r"( -c \"#\{pane_current_path\}\")?"
+_OPENS_PANE = re.compile(rf"(?<= )(split-window|new-window){_FLAGS}{_CURRENT_PATH}{_FLAGS}(?=$| \\;| ;| \}})")
+
+
+def current_server() -> libtmux.Server:
+    """The server of the pane or script that we run in, or else the default one."""
+    socket = os.environ.get("TMUX", "").rsplit(",", 2)[0]
+    return libtmux.Server(socket_path=socket or None, tmux_bin=programs.require("tmux"))
+
+
+def run(server: libtmux.Server, *command: str) -> list[str]:
+    result = server.cmd(*command)
+    if result.returncode:
+        raise Refusal(
+            f"tmux {command[0]}: {' '.join(result.stderr + result.stdout)}", "Run `autoiso doctor`."
+        )
+    return result.stdout
+
+
+def load(server: libtmux.Server) -> None:
+    def option(name: str) -> str:
+        return "\n".join(run(server, "show-option", "-gqv", name))
+
+    launcher = shlex.quote(programs.own("auto-isolate"))
+    # Session restorers put `exec` before this themselves, but fish alone would not replace itself.
+    is_fish = os.path.basename(option("default-shell")) == "fish"
+    run(server, "set-option", "-g", "default-command", f"exec {launcher}" if is_fish else launcher)
+    run(server, "set-option", "-g", "@autoiso-program", programs.own("autoiso"))
+    run(server, "source-file", glob_escaped(f"{PLUGIN}/formats.conf"))
+    if key := option("@autoiso-bypass-key"):
+        window = ["new-window", "-c", "#{pane_current_path}", "-n", "NOT ISOLATED"]
+        run(
+            server,
+            "bind-key",
+            "-N",
+            "Open a window on the host",
+            key,
+            *window,
+            programs.own("autoiso"),
+            "bypass",
+        )
+    if option("@autoiso-splits") == "on":
+        _keep_splits_in_project(server)
+    side = option("@autoiso-status")
+    if side in ("left", "right") and "@autoiso-segment" not in option("status-left") + option("status-right"):
+        line, length = f"status-{side}", f"status-{side}-length"
+        if side == "left":
+            run(server, "set-option", "-ga", line, _SEGMENT)
+        else:
+            run(server, "set-option", "-gF", line, f"#{_SEGMENT}#{{{line}}}")
+        if int(option(length)):
+            run(server, "set-option", "-g", length, str(int(option(length)) + _SEGMENT_WIDTH))
+
+
+def glob_escaped(path: str) -> str:
+    return re.sub(r"[*?\[\\]", r"\\\g<0>", path)
+
+
+def _keep_splits_in_project(server: libtmux.Server) -> None:
+    bindings = run(server, "list-keys")
+    changed = [new for old in bindings if (new := _rebound(old)) != old]
+    with tempfile.NamedTemporaryFile("w", prefix="autoiso-", suffix=".conf") as file:
+        file.write("\n".join(changed) + "\n")
+        file.flush()
+        run(server, "source-file", glob_escaped(file.name))
+
+
+def _rebound(binding: str) -> str:
+    def replace(match: re.Match[str]) -> str:
+        name, before, current_path, after = match.groups("")
+        if name == "new-window" and not current_path:
+            return match[0]  # It opens in the session's folder, which no sandbox chose.
+        command = f"{name}{before}{current_path.replace('#', '##')}{after} #{{E:@autoiso-split}}"
+        # A menu expands its commands once more.
+        return f"run-shell -C '{command.replace('#', '##') if 'display-menu' in binding else command}'"
+
+    return _OPENS_PANE.sub(replace, binding)

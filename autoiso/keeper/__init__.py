@@ -1,0 +1,1 @@
+"""The host process that owns one sandbox."""

@@ -1,0 +1,1 @@
+"""The process that keeps the file rules true while a sandbox lives."""

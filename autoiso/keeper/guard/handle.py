@@ -1,0 +1,80 @@
+"""The keeper's side of the guard."""
+
+import os
+
+from autoiso import errors
+from autoiso.errors import Refusal
+from autoiso.keeper.guard.guard import Guard
+from autoiso.keeper.guard.mounter import Handles
+from autoiso.keeper.loop import Loop
+from autoiso.keeper.sandbox import Sandbox
+from autoiso.launch import process
+from autoiso.plan.plan import Plan
+from autoiso.protocol import Channel
+
+
+class GuardHandle:
+    def __init__(self, plan: Plan, sandbox: Sandbox, scratch: str, loop: Loop) -> None:
+        """Returns once every mask is in place."""
+        self.plan = plan
+        self.sandbox = sandbox
+        self.scratch = scratch
+        self.loop = loop
+        self.handles = Handles(sandbox.root, sandbox.namespaces["mnt"])
+        self._start()
+
+    def call(self, *message: str) -> list[str]:
+        """Returns notices."""
+        self.channel.send(*message)
+        return self._reply()
+
+    def try_call(self, *message: str) -> list[str]:
+        try:
+            return self.call(*message)
+        except Refusal as refusal:
+            return [refusal.cause]
+
+    def _reply(self) -> list[str]:
+        match self.channel.receive():
+            case ["done", *notices]:
+                return notices
+            case ["refused", cause, hint]:
+                raise Refusal(cause, hint)
+        raise Refusal("the sandbox's file guard died", "Try again, or end the sandbox with `autoiso stop`.")
+
+    def _start(self) -> None:
+        self.channel, guard_end = Channel.pair()
+        self.pid = os.fork()
+        if self.pid == 0:
+            try:
+                self._be_guard(guard_end)
+            finally:
+                os._exit(0)
+        guard_end.close()
+        self._reply()
+        self.loop.add(self.channel.fileno(), self._replace)
+
+    def _replace(self) -> None:
+        """It speaks only when spoken to, so this is its death."""
+        self.loop.remove(self.channel.fileno())
+        self.channel.close()
+        os.waitpid(self.pid, 0)
+        try:
+            self._start()
+        except (Refusal, OSError):
+            self.sandbox.kill()  # Unguarded, it could read what the host saves next.
+
+    def _be_guard(self, keeper: Channel) -> None:
+        # The keeper's sockets must close when the keeper dies.
+        process.close_all_but([keeper.fileno(), self.sandbox.pidfd, *vars(self.handles).values()])
+        process.set_title("autoiso-guard")
+        try:
+            is_root = os.getuid() == 0  # In the sandbox's outer user namespace, everyone is.
+            guard = Guard(self.plan, self.handles, self.scratch)
+            guard.start(is_root)
+        except (Refusal, OSError) as error:
+            refusal = errors.as_refusal(error)
+            keeper.send("refused", refusal.cause, refusal.hint)
+            return
+        keeper.send("done")
+        guard.serve(keeper, self.sandbox.pidfd)

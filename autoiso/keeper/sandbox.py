@@ -1,0 +1,127 @@
+"""Starting bubblewrap, and checking what it built before anything runs in it."""
+
+import json
+import os
+import select
+import signal
+
+from autoiso import paths
+from autoiso.errors import Refusal, unsupported_platform
+from autoiso.keeper import host
+from autoiso.launch import process
+from autoiso.launch.spawner import GRACE_SECONDS
+from autoiso.linux import landlock, mounts, namespaces, seccomp
+from autoiso.plan import bubblewrap, system
+from autoiso.plan import view as kinds
+from autoiso.plan.view import Mount
+from autoiso.protocol import Channel
+
+_START_TIMEOUT_SECONDS = 30
+_SPAWNER = (
+    "import sys;sys.path.append(sys.argv[1]);from autoiso.launch.spawner import serve;serve(int(sys.argv[2]))"
+)
+
+
+class Sandbox:
+    def __init__(self, planned: list[Mount], own_network: bool) -> None:
+        """Returns at once; `wait_until_ready` comes next."""
+        self.planned = planned
+        self.own_network = own_network
+        program = host.bubblewrap()
+        self.spawner, spawner_end = Channel.pair()
+        self._complaints, self._info, options = (os.memfd_create(n) for n in ("stderr", "info", "options"))
+        os.pwrite(options, os.fsencode("\0".join([*bubblewrap.arguments(planned, own_network), ""])), 0)
+        syscall_filter = seccomp.compile_filter()
+        argv = [
+            "bwrap",
+            "--args",
+            str(options),
+            "--seccomp",
+            str(syscall_filter),
+            "--info-fd",
+            str(self._info),
+        ]
+        code = os.path.realpath(os.path.dirname(paths.PACKAGE))
+        argv += ["--", system.interpreter(), "-IS", "-c", _SPAWNER, code, str(spawner_end.fileno())]
+        self.bubblewrap_pid = os.fork()
+        if self.bubblewrap_pid == 0:
+            self._exec(program, argv, [options, syscall_filter, self._info, spawner_end.fileno()])
+        spawner_end.close()
+        os.close(options)
+        os.close(syscall_filter)
+
+    def _exec(self, program: str, argv: list[str], fds: list[int]) -> None:
+        try:
+            os.dup2(self._complaints, 2)
+            for fd in fds:
+                os.set_inheritable(fd, True)
+            if host.scopes_abstract_sockets():
+                landlock.scope_abstract_sockets()
+            os.execve(program, argv, {})  # bubblewrap's own environment stays readable in /proc
+        except OSError as error:
+            os.write(2, f"{program}: {error.strerror}".encode())
+        finally:
+            os._exit(1)
+
+    def wait_until_ready(self) -> None:
+        self.spawner.socket.settimeout(_START_TIMEOUT_SECONDS)
+        try:
+            if self.spawner.receive(16) != ["ready"]:
+                raise host.diagnose(os.pread(self._complaints, 1 << 16, 0).decode(errors="replace"))
+            self._open_handles()
+            self._check()
+        except BaseException:
+            self.spawner.close()
+            os.kill(self.bubblewrap_pid, signal.SIGKILL)
+            raise
+        finally:
+            os.close(self._complaints)
+            os.close(self._info)
+        # From here on the spawner may be hostile, and must not be able to stall the keeper.
+        self.spawner.socket.setblocking(False)
+
+    def _open_handles(self) -> None:
+        try:
+            self.pid = int(json.loads(os.pread(self._info, 1 << 16, 0))["child-pid"])
+        except (ValueError, KeyError):
+            raise _not_isolated("reported no sandbox") from None
+        self.pidfd = os.pidfd_open(self.pid)
+        self.root = os.open(f"/proc/{self.pid}/root", os.O_PATH)
+        self.namespaces = {kind: namespaces.open_of(self.pid, kind) for kind in ("mnt", "net", "pid", "user")}
+
+    def _check(self) -> None:
+        for kind, fd in self.namespaces.items():
+            if namespaces.is_ours(fd, kind) and (kind != "net" or self.own_network):
+                raise _not_isolated(f"made no {kind} namespace")
+        status = process.read_proc(self.pid, "status")
+        if b"\nSeccomp:\t2" not in status or b"\nCapEff:\t0000000000000000" not in status:
+            raise _not_isolated("left privileges in place")
+        # A running sandbox could have swapped a folder for a link since the plan was checked.
+        for mount in self.planned:
+            if mount.kind != kinds.LINK:
+                fd = mounts.open_beneath(self.root, mount.path)
+                found = os.fstat(fd)
+                os.close(fd)
+                if mount.status and not os.path.samestat(found, mount.status):
+                    raise Refusal(f"{mount.path} changed during the launch", "Try again.")
+
+    def has_processes(self) -> bool:
+        """Any but the spawner."""
+        return sum(name.isdigit() for name in os.listdir(f"/proc/self/fd/{self.root}/proc")) > 1
+
+    def end(self) -> None:
+        """The spawner hangs up on what still runs. A hostile one is killed, and everything with it."""
+        self.spawner.close()
+        if not select.select([self.pidfd], [], [], GRACE_SECONDS + 1)[0]:
+            self.kill()
+
+    def kill(self) -> None:
+        try:
+            signal.pidfd_send_signal(self.pidfd, signal.SIGKILL)
+        except ProcessLookupError:
+            pass
+        select.select([self.pidfd], [], [], _START_TIMEOUT_SECONDS)
+
+
+def _not_isolated(what: str) -> Refusal:
+    return unsupported_platform(f"{host.bubblewrap()} {what}", "Reinstall your distribution's bubblewrap.")

@@ -1,0 +1,141 @@
+"""What a launcher without a valid ticket forks: work out the policy, then find or become its keeper."""
+
+import json
+import os
+import resource
+import signal
+
+from autoiso import errors, files, paths, records, resolve
+from autoiso.errors import Refusal
+from autoiso.keeper import host, mount_points
+from autoiso.keeper.guard.mounter import PINS, STAGING
+from autoiso.keeper.instances import Instance, project_lock
+from autoiso.keeper.keeper import Keeper
+from autoiso.keeper.sandbox import Sandbox
+from autoiso.launch import process
+from autoiso.launch.ticket import Request, Ticket, code_stamp
+from autoiso.plan import view as kinds
+from autoiso.plan.plan import Plan, make_plan
+from autoiso.plan.view import Mount
+from autoiso.policy import trust
+from autoiso.policy.evaluate import Evaluation
+from autoiso.protocol import Channel
+
+
+def provide_sandbox(request: Request, launcher: Channel) -> None:
+    _detach(launcher)
+    try:
+        provider = _provide(request)
+    except (Refusal, OSError) as error:
+        refusal = errors.as_refusal(error)
+        launcher.send("refused", refusal.cause, refusal.hint)
+        return
+    except Exception as error:
+        launcher.send(
+            "refused", f"internal error: {error!r}", "Please report this, with `autoiso doctor`'s output."
+        )
+        return
+    launcher.send("ready")
+    if isinstance(provider, Keeper):
+        provider.serve(launcher)
+    else:
+        launcher.receive()  # The connection holds the running sandbox open until the launcher has joined.
+
+
+def _detach(launcher: Channel) -> None:
+    """Keep nothing of the first pane: it may close long before the sandbox does."""
+    null = os.open(os.devnull, os.O_RDWR)
+    for fd in range(3):
+        os.dup2(null, fd)
+    process.close_all_but([launcher.fileno()])
+    os.chdir("/")
+    signal.set_wakeup_fd(-1)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGCHLD):
+        signal.signal(number, signal.SIG_DFL)
+    process.set_title("autoiso-keeper")
+
+
+def _evaluate(request: Request) -> tuple[Request, Evaluation]:
+    with trust.lock():
+        resolve.note_collections(request.location)
+        while True:
+            request = Request(resolve.locate(request.location.cwd), request.flags)
+            evaluation = Evaluation(request.location, request.flags)
+            evaluation.remember()
+            # The ratchet may just have withdrawn `project = "marker"`.
+            if resolve.locate(request.location.cwd).project == request.location.project:
+                return request, evaluation
+
+
+def sandbox_id(evaluation: Evaluation) -> str:
+    tree = evaluation.location.tree_identity()
+    return paths.digest("\0".join([code_stamp(), paths.home(), tree, evaluation.policy.identity()]))
+
+
+def _provide(request: Request) -> Keeper | Channel:
+    request, evaluation = _evaluate(request)
+    project = request.location.project
+    plan = make_plan(request.location, evaluation.policy)
+    with project_lock(project):
+        instance, provider = _find(request, sandbox_id(evaluation)) or _start(plan, sandbox_id(evaluation))
+        ticket = Ticket()
+        ticket.inputs = evaluation.inputs
+        ticket.socket = instance.socket
+        ticket.notices = evaluation.notices() + plan.notices
+        ticket.env_defaults = plan.policy.env_defaults
+        ticket.env_passed = list(plan.policy.env_passed)
+        ticket.env_set = plan.env
+        ticket.save(request.ticket_file)
+    return provider
+
+
+def _find(request: Request, wanted: str) -> tuple[Instance, Keeper | Channel] | None:
+    for instance in Instance.all(request.location.project):
+        if instance.info() is None:
+            instance.remove()
+        elif instance.sandbox_id == wanted and (keeper := instance.connect()):
+            if keeper.send("hold", *request.location.markers) and keeper.receive() == ["held"]:
+                return instance, keeper
+    return None
+
+
+def _start(plan: Plan, new_id: str) -> tuple[Instance, Keeper | Channel]:
+    project = plan.location.project
+    alone = not Instance.all(project)
+    _record_writable(plan)
+    plan.notices.extend(host.check_abstract_sockets())
+    instance = Instance.create(project, new_id)
+    try:
+        _add_own_files(plan, instance)
+        sandbox = Sandbox(mount_points.prepare(plan.view, project, alone), own_network=False)
+        # After the fork, so that panes keep the user's limit.
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+        sandbox.wait_until_ready()
+        instance.save_info(project, sandbox.pid)
+        return instance, Keeper(instance, plan, sandbox)
+    except BaseException:
+        instance.remove()  # The spawner exits when this process does.
+        raise
+
+
+def _record_writable(plan: Plan) -> None:
+    name_file = f"{paths.project_dir(plan.location.project)}/project"
+    if not files.exists(name_file):
+        files.write(name_file, os.fsencode(plan.location.project))
+    for mount in plan.view.by_path.values():
+        if mount.kind == kinds.WRITABLE and not paths.is_within(mount.source, "/dev"):
+            records.WRITABLE.add(mount.source)
+            # What does not exist cannot be made read-only, and the sandbox could create it.
+            if paths.is_within(os.path.realpath(paths.config_dir()), mount.source):
+                files.make_private_dirs(paths.config_dir())
+
+
+def _add_own_files(plan: Plan, instance: Instance) -> None:
+    info = f"{instance.folder}/sandbox.json"
+    files.write(info, json.dumps({"project": plan.location.project}).encode(), durable=False)
+    plan.view.add(Mount(kinds.PARENTS, paths.INSIDE, "autoiso"))
+    plan.view.add(Mount(kinds.SUPPLIED, paths.INSIDE_INFO, "autoiso", info))
+    for path in (STAGING, PINS):
+        plan.view.add(Mount(kinds.SCRATCH, path, "autoiso"))

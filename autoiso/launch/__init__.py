@@ -1,0 +1,1 @@
+"""The path that every pane takes. Imports are its cost: built-in modules only."""

@@ -1,0 +1,128 @@
+"""Inside the sandbox, the parent of one pane's command.
+
+It leads the session, so that the command's process group is not orphaned and Ctrl-Z can stop it.
+"""
+
+import fcntl
+import os
+import select
+import termios
+
+from autoiso.launch import process
+from autoiso.launch.process import Command, signal
+from autoiso.protocol import Channel
+
+# How the command gets a terminal.
+NO_TERMINAL, HANDED_OVER, FOREGROUND, BACKGROUND = "none", "handed-over", "foreground", "background"
+
+# A terminal sends these to the whole job. Others go to the command alone, as `kill PID` would.
+_FOR_THE_JOB = (signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGHUP, signal.SIGCONT, signal.SIGWINCH)
+_JOB_CONTROL = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
+
+
+class Job:
+    """What a launcher asks to have run."""
+
+    def __init__(self, mode: str, folders: list[str], umask: int, command: Command, env: dict[str, str]):
+        self.mode = mode
+        self.folders = folders  # the first that can be entered is the working directory
+        self.umask = umask
+        self.command = command
+        self.env = env
+
+    def send(self, channel: Channel, fds: list[int]) -> None:
+        channel.send(self.mode, str(self.umask), self.command.program, *self.folders, fds=fds)
+        channel.send(*self.command.argv)
+        channel.send(*(f"{name}={value}" for name, value in self.env.items()))
+
+    @classmethod
+    def receive(cls, channel: Channel) -> tuple["Job", list[int]]:
+        (mode, umask, program, *folders), fds = channel.receive_with_fds()
+        command = Command(program, channel.receive())
+        env = dict(entry.split("=", 1) for entry in channel.receive())
+        return cls(mode, folders, int(umask), command, env), fds
+
+
+def run_pane(launcher: Channel) -> None:
+    job, fds = Job.receive(launcher)
+    os.setsid()
+    terminal = fds[3] if job.mode != NO_TERMINAL else -1
+    if terminal >= 0:
+        fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
+    signals = process.signal_pipe([signal.SIGCHLD, signal.SIGHUP, signal.SIGTERM, signal.SIGINT])
+    for number in _JOB_CONTROL:
+        signal.signal(number, signal.SIG_IGN)
+    child = os.fork()
+    if child == 0:
+        _become(job, fds)
+    try:
+        os.setpgid(child, child)  # The child does this too; whichever runs first closes the race.
+    except OSError:
+        pass
+    for fd in fds[:3]:
+        os.close(fd)
+    status = _supervise(child, launcher, signals, terminal)
+    launcher.send("exit", str(status))
+
+
+def _become(job: Job, fds: list[int]) -> None:
+    signal.set_wakeup_fd(-1)
+    os.setpgid(0, 0)
+    if job.mode in (HANDED_OVER, FOREGROUND):
+        os.tcsetpgrp(fds[3], os.getpid())
+    for number in (*_JOB_CONTROL, signal.SIGHUP, signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, signal.SIG_DFL)
+    for number, fd in enumerate(fds[:3]):
+        os.dup2(fd, number)
+    os.umask(job.umask)
+    for folder in job.folders:
+        try:
+            os.chdir(folder)
+        except OSError:
+            continue
+        job.env["PWD"] = folder
+        break
+    status = job.command.try_exec(job.env)
+    if job.mode == HANDED_OVER:
+        os.write(2, b"Press Enter to close this pane. ")
+        os.read(0, 1)
+    os._exit(status)
+
+
+def _supervise(child: int, launcher: Channel, signals: int, terminal: int) -> int:
+    watched = [signals, launcher.fileno()]
+    while True:
+        ready = select.select(watched, [], [])[0]
+        if signals in ready and signal.SIGHUP in os.read(signals, 64):
+            _hang_up(child)
+        if launcher.fileno() in ready:
+            match launcher.receive():
+                case ["signal", number]:
+                    _signal(child, int(number))
+                case ["foreground"]:
+                    os.tcsetpgrp(terminal, child)
+                case ["background"]:
+                    os.tcsetpgrp(terminal, os.getpid())
+                case _:
+                    watched.remove(launcher.fileno())
+                    _hang_up(child)
+        pid, status = os.waitpid(child, os.WNOHANG | os.WUNTRACED)
+        if pid and not os.WIFSTOPPED(status):
+            code = os.waitstatus_to_exitcode(status)
+            return code if code >= 0 else 128 - code
+        if pid:
+            launcher.send("stopped", str(os.WSTOPSIG(status)))
+        if len(watched) == 1:
+            return 128 + signal.SIGHUP  # Nobody is left to tell; the command is now a background job.
+
+
+def _hang_up(child: int) -> None:
+    _signal(child, signal.SIGHUP)
+    _signal(child, signal.SIGCONT)
+
+
+def _signal(child: int, number: int) -> None:
+    try:
+        os.kill(-child if number in _FOR_THE_JOB else child, number)
+    except ProcessLookupError:
+        pass

@@ -1,0 +1,72 @@
+"""The tmux pane that a launcher runs in, and the options that label it.
+
+A sandbox controls its pane's path, title and command name, but cannot reach tmux's socket.
+"""
+
+import os
+
+from autoiso.launch import process
+
+ISOLATED, BYPASSED, STALE = "isolated", "bypassed", "stale"
+
+
+class Pane:
+    def __init__(self, socket: str, server: int, pane_id: str, leader: int) -> None:
+        self.socket = socket
+        self.server = server
+        self.id = pane_id
+        self.leader = leader  # tmux's pane_pid
+        self._labelling = 0
+
+    @classmethod
+    def current(cls) -> "Pane | None":
+        """The variables alone are not enough: a terminal started from a pane inherits them."""
+        try:
+            socket, server, _ = os.environ["TMUX"].rsplit(",", 2)
+            leader = os.getsid(0)
+            if int(process.stat_fields(leader)[process.PARENT]) == int(server):
+                return cls(socket, int(server), os.environ["TMUX_PANE"], leader)
+        except (KeyError, ValueError, OSError):
+            pass
+        return None
+
+    def fields(self) -> list[str]:
+        return [self.socket, str(self.server), self.id, str(self.leader)]
+
+    @classmethod
+    def from_fields(cls, fields: list[str]) -> "Pane | None":
+        return cls(fields[0], int(fields[1]), fields[2], int(fields[3])) if fields else None
+
+    def argv(self, *commands: list[str]) -> list[str]:
+        """The server's own program is the one tmux that PATH has no say in."""
+        argv = [f"/proc/{self.server}/exe", "-S", self.socket]
+        for command in commands:
+            # tmux reads a final semicolon as a separator.
+            argv += [word[:-1] + "\\;" if word.endswith(";") else word for word in command] + [";"]
+        return argv[:-1]
+
+    def ask(self, template: str, target: str = "") -> str:
+        from autoiso import programs
+
+        argv = self.argv(["display-message", "-p", "-t", target or self.id, template])
+        return os.fsdecode(programs.output(argv, {"LC_ALL": "C.UTF-8"}) or b"").removesuffix("\n")
+
+    def run(self, *commands: list[str]) -> None:
+        """Start tmux commands without waiting for them. They stay in order."""
+        self.wait()
+        quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)]
+        argv = self.argv(*commands)
+        try:
+            self._labelling = os.posix_spawn(argv[0], argv, {}, file_actions=quiet, setsid=True)
+        except OSError:
+            pass  # The server is gone, and the pane with it.
+
+    def wait(self) -> None:
+        if self._labelling:
+            os.waitpid(self._labelling, 0)
+            self._labelling = 0
+
+    def label(self, state: str, anchor: str = "") -> None:
+        # Options outlive a respawn, so formats trust them only while the pid is the pane's.
+        options = {"state": state, "anchor": anchor, "pid": str(self.leader)}
+        self.run(*(["set-option", "-p", "-t", self.id, f"@autoiso-{k}", v] for k, v in options.items()))

@@ -1,0 +1,115 @@
+"""One command's life in a sandbox, seen from the host. Whatever the monitor says may be a lie."""
+
+import os
+import select
+
+from autoiso import errors
+from autoiso.launch import pane as labels
+from autoiso.launch import process
+from autoiso.launch.monitor import Job
+from autoiso.launch.pane import Pane
+from autoiso.launch.process import signal
+from autoiso.launch.streams import Streams
+from autoiso.protocol import Channel
+
+_RELAYED = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGTSTP", "SIGWINCH")
+_STOPS = {str(getattr(signal, name)) for name in ("SIGSTOP", "SIGTSTP", "SIGTTIN", "SIGTTOU")}
+_STATUSES = {str(status): status for status in range(256)}
+_SHORT_MESSAGE = 1 << 14
+_HUNG_UP, _KILLED = 129, 137
+
+
+def choose_streams(pane: Pane | None) -> Streams:
+    terminals = [fd for fd in range(3) if os.isatty(fd)]
+    if not terminals:
+        return Streams()
+    from autoiso.launch import terminal
+
+    if pane and pane.leader == os.getpid() and len(terminals) == 3:
+        return terminal.HandedOver()
+    return terminal.PrivatePty(terminals)
+
+
+class Session:
+    def __init__(self, keeper: Channel, monitor: Channel, streams: Streams, pane: Pane | None, anchor: str):
+        self.keeper: Channel | None = keeper
+        self.monitor = monitor
+        self.streams = streams
+        self.pane = pane
+        self.anchor = anchor
+        self.labelled = False
+
+    def run(self, job: Job) -> int:
+        numbers = [getattr(signal, name) for name in _RELAYED]
+        signals = process.signal_pipe([n for n in numbers if signal.getsignal(n) != signal.SIG_IGN])
+        self.streams.before_start()
+        try:
+            job.send(self.monitor, self.streams.fds)
+            # A sandbox that stops in the middle of a message must not hold the terminal hostage.
+            self.monitor.socket.settimeout(5)
+            process.set_title("autoiso-pane")
+            return self._relay(signals)
+        finally:
+            self.streams.finish()
+            self.monitor.close()
+            if self.pane and self.pane.leader != os.getpid():
+                self._label(False)
+                self.pane.wait()
+            self._leave()
+
+    def _relay(self, signals: int) -> int:
+        while not self.streams.hung_up:
+            self._label(self.streams.owns_screen and self.streams.fds[0] == self.streams.fds[-1])
+            awaited = self.streams.awaited() | {signals: select.POLLIN, self.monitor.fileno(): select.POLLIN}
+            if self.keeper:
+                awaited[self.keeper.fileno()] = select.POLLIN
+            poll = select.poll()
+            for fd, events in awaited.items():
+                poll.register(fd, events)
+            ready = dict(poll.poll(self.streams.patience))
+            self.streams.step(ready)
+            for number in os.read(signals, 64) if signals in ready else ():
+                self.streams.on_signal(number, self.monitor)
+            if self.keeper and self.keeper.fileno() in ready and not self._hear_keeper(self.keeper):
+                break
+            if self.monitor.fileno() in ready:
+                match self.monitor.receive(_SHORT_MESSAGE):
+                    case ["stopped", stop] if stop in _STOPS:
+                        self._on_stop(int(stop))
+                    case ["exit", status] if status in _STATUSES:
+                        return _STATUSES[status]
+                    case _:
+                        errors.say("the sandbox ended before the command did")
+                        return _KILLED
+        return _HUNG_UP
+
+    def _hear_keeper(self, keeper: Channel) -> bool:
+        """False if the pane must end."""
+        match keeper.receive():
+            case ["hang-up"]:
+                return False
+            case []:
+                self.keeper = None  # The sandbox outlives its keeper, as closed as before.
+        return True
+
+    def _on_stop(self, number: int) -> None:
+        if self.pane and self.pane.leader != os.getpid():
+            self._label(False)
+            self.pane.wait()
+        self.streams.on_stop(number, self.monitor)
+
+    def _label(self, isolated: bool) -> None:
+        if self.pane and isolated != self.labelled:
+            from autoiso.launch import bypass
+
+            self.labelled = isolated
+            self.pane.label(labels.ISOLATED if isolated else bypass.label(), self.anchor * isolated)
+
+    def _leave(self) -> None:
+        """Wait for the keeper's last look at the project: the host may run git next."""
+        if self.keeper and self.keeper.send("leave"):
+            while (message := self.keeper.receive()) and message[0] != "left":
+                pass
+            for notice in message[1:]:
+                errors.say(notice)
+            self.keeper.close()

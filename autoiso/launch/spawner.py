@@ -1,0 +1,49 @@
+"""PID 1 of a sandbox. It forks every pane, so that each inherits bubblewrap's restrictions."""
+
+import os
+
+from autoiso.launch import monitor, process
+from autoiso.launch.process import signal
+from autoiso.protocol import Channel
+
+GRACE_SECONDS = 2
+
+
+def serve(keeper_fd: int) -> None:
+    keeper = Channel.adopt(keeper_fd)
+    process.set_title("autoiso-spawner")
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # PID 1 gets only the signals that it handles
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps panes and orphans
+    all_closed, held_by_panes = os.pipe()
+    keeper.send("ready")
+    while True:
+        message, fds = keeper.receive_with_fds()
+        if not message:
+            break
+        try:
+            if os.fork() == 0:
+                try:
+                    keeper.close()
+                    monitor.run_pane(Channel.adopt(fds[0]))
+                finally:
+                    os._exit(0)
+        except OSError:
+            pass  # Out of processes. The launcher sees its channel close, and reports it.
+        os.close(fds[0])
+    # The keeper is done, or dead. Panes that are still open keep their work.
+    os.close(held_by_panes)
+    os.read(all_closed, 1)
+    _end_background_jobs()
+
+
+def _end_background_jobs() -> None:
+    """Let editors and shells save. The kernel kills what is left when PID 1 exits."""
+    signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
+    signal.alarm(GRACE_SECONDS)
+    try:
+        for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGCONT):
+            os.kill(-1, number)
+        os.wait()  # With SIGCHLD ignored, this fails once no child is left.
+    except (ProcessLookupError, ChildProcessError):
+        pass
+    os._exit(0)

@@ -1,0 +1,183 @@
+"""The two ways to give a sandbox a terminal. It never holds one that a host shell will read again."""
+
+import fcntl
+import os
+import select
+import termios
+
+from autoiso.launch import monitor as modes
+from autoiso.launch import process
+from autoiso.launch.process import signal
+from autoiso.launch.streams import CHUNK, Pump, Streams, stop_self
+from autoiso.protocol import Channel
+
+_IFLAG, _OFLAG, _LFLAG, _CC = 0, 1, 3, 6
+_MIRROR_AFTER_MS = 30
+
+
+class HandedOver(Streams):
+    """A tmux pane's own terminal, which ends with the pane. Nothing is relayed."""
+
+    mode = modes.HANDED_OVER
+    owns_screen = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.fds.append(0)
+        self.terminal_name = os.ttyname(0)
+
+    def before_start(self) -> None:
+        # Giving up a terminal sends its foreground, which is this process, a hang-up.
+        handler = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        fcntl.ioctl(0, termios.TIOCNOTTY)
+        signal.signal(signal.SIGHUP, handler)
+
+    def awaited(self) -> dict[int, int]:
+        return {0: select.POLLHUP}
+
+    def step(self, ready: dict[int, int]) -> None:
+        self.hung_up = 0 in ready
+
+    def on_stop(self, number: int, monitor: Channel) -> None:
+        # No shell stands above a pane's first program, so tmux too continues one that stops.
+        if number != signal.SIGSTOP:
+            monitor.send("signal", str(signal.SIGCONT))
+
+
+class PrivatePty(Streams):
+    """A new terminal, relayed to the real one.
+
+    In a pipeline or in the background the command starts as a background job of the new terminal,
+    and keys are relayed only once it asks for them. `isolate make | less` leaves them to less.
+    """
+
+    def __init__(self, terminals: list[int]) -> None:
+        super().__init__()
+        self.real = (
+            os.open(f"/proc/self/fd/{terminals[0]}", os.O_RDWR | os.O_NOCTTY)
+            if _reopens(terminals[0])
+            else terminals[0]
+        )
+        self.master, self.slave = os.openpty()
+        os.set_blocking(self.master, False)
+        self.terminal_name = os.ttyname(self.slave)
+        self.fds = [self.slave if number in terminals else fd for number, fd in enumerate(self.fds)]
+        self.fds.append(self.slave)
+        self.saved = termios.tcgetattr(self.real)
+        termios.tcsetattr(self.slave, termios.TCSANOW, self.saved)
+        self._copy_size()
+        self.keys = Pump(self.real, self.master)
+        self.interactive = terminals[:2] == [0, 1]
+        self.mode = modes.FOREGROUND if self.interactive and self._in_foreground() else modes.BACKGROUND
+        self.mirrored = ("", b"")
+
+    def before_start(self) -> None:
+        if self.mode == modes.FOREGROUND:
+            self._take_keys()
+
+    def awaited(self) -> dict[int, int]:
+        awaited = super().awaited() | (self.keys.awaited() if self.owns_screen else {})
+        awaited[self.master] = awaited.get(self.master, 0) | select.POLLIN
+        return awaited
+
+    def step(self, ready: dict[int, int]) -> None:
+        super().step(ready)
+        if self.owns_screen:
+            self.keys.step(ready)
+            self.hung_up = self.keys.done
+        if self.master in ready:
+            self._show_output()
+        self.patience = _MIRROR_AFTER_MS if ready and self.owns_screen else None
+        if not ready:
+            self._mirror()
+
+    def on_signal(self, number: int, monitor: Channel) -> None:
+        if number == signal.SIGWINCH:
+            self._copy_size()
+        else:
+            super().on_signal(number, monitor)
+
+    def on_stop(self, number: int, monitor: Channel) -> None:
+        wants_keys = number in (signal.SIGTTIN, signal.SIGTTOU)
+        if number == signal.SIGSTOP and not self.owns_screen:
+            return
+        if not (wants_keys and self._in_foreground()):
+            self._release_keys()
+            stop_self(number if wants_keys else signal.SIGTSTP)
+        if (wants_keys or self.interactive) and self._in_foreground():
+            self._take_keys()
+        monitor.send("foreground" if self.owns_screen else "background")
+        monitor.send("signal", str(signal.SIGCONT))
+
+    def finish(self) -> None:
+        super().finish()
+        self._release_keys()
+        os.close(self.master)
+        os.close(self.slave)
+
+    def _in_foreground(self) -> bool:
+        try:
+            return os.tcgetpgrp(self.real) == os.getpgrp()
+        except OSError:
+            return True  # Not our controlling terminal, so no job control applies.
+
+    def _copy_size(self) -> None:
+        try:
+            fcntl.ioctl(self.master, termios.TIOCSWINSZ, fcntl.ioctl(self.real, termios.TIOCGWINSZ, bytes(8)))
+        except OSError:
+            self.hung_up = True
+
+    def _take_keys(self) -> None:
+        if self.owns_screen:
+            return
+        self.saved = termios.tcgetattr(self.real)
+        raw = termios.tcgetattr(self.real)
+        raw[_IFLAG] &= ~(termios.ICRNL | termios.IGNCR | termios.INLCR | termios.ISTRIP | termios.IXON)
+        raw[_LFLAG] &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN | termios.ISIG)
+        raw[_CC][termios.VMIN], raw[_CC][termios.VTIME] = 1, 0
+        if self.interactive:  # The rest of a pipeline still needs its newlines translated.
+            raw[_OFLAG] &= ~termios.OPOST
+        termios.tcsetattr(self.real, termios.TCSADRAIN, raw)
+        self._copy_size()
+        self.owns_screen = True
+
+    def _release_keys(self) -> None:
+        for _ in range(64):  # bounded: a background job may go on printing
+            if not self._show_output():
+                break
+        if self.owns_screen:
+            self.owns_screen = False
+            try:
+                # Flushed: keys meant for the sandbox, and answers to its queries, are not for the host shell.
+                termios.tcsetattr(self.real, termios.TCSAFLUSH, self.saved)
+            except termios.error:
+                pass
+
+    def _show_output(self) -> bool:
+        try:
+            data = os.read(self.master, CHUNK)
+        except OSError:
+            return False
+        try:
+            while data:
+                data = data[os.write(self.real, data) :]
+        except OSError:
+            self.hung_up = True
+        return True
+
+    def _mirror(self) -> None:
+        """Take on the folder and name of the job inside: tmux and terminal tabs look at this process."""
+        try:
+            job = os.tcgetpgrp(self.master)
+            current = os.readlink(f"/proc/{job}/cwd"), process.read_proc(job, "comm").strip()
+            if current != self.mirrored:
+                self.mirrored = current
+                process.set_title(os.fsdecode(current[1]))
+                os.chdir(current[0])
+        except OSError:
+            pass
+
+
+def _reopens(fd: int) -> bool:
+    """A descriptor of our own is blocking and two-way, but after `su` the terminal is another user's."""
+    return os.access(f"/proc/self/fd/{fd}", os.R_OK | os.W_OK)

@@ -1,0 +1,58 @@
+"""Mounting by descriptor (Linux 5.12), so that no path can change between a check and its use."""
+
+import errno
+import os
+import struct
+
+from autoiso.linux import libc
+
+_OPEN_TREE, _MOVE_MOUNT, _OPENAT2, _MOUNT_SETATTR = 428, 429, 437, 442
+_OPEN_TREE_CLONE = 1
+_AT_EMPTY_PATH, _AT_RECURSIVE = 0x1000, 0x8000
+_MOVE_MOUNT_BOTH_EMPTY_PATHS = 0x44
+_MOUNT_ATTR_RDONLY = 1
+_RESOLVE_NO_SYMLINKS, _RESOLVE_BENEATH = 0x04, 0x08
+
+
+def open_beneath(root: int, path: str, flags: int = os.O_PATH, mode: int = 0) -> int:
+    """Open `path` under `root` through no link. With O_PATH, a final link is itself opened."""
+    how = struct.pack(
+        "QQQ", flags | os.O_NOFOLLOW | os.O_CLOEXEC, mode, _RESOLVE_NO_SYMLINKS | _RESOLVE_BENEATH
+    )
+    try:
+        return libc.syscall(_OPENAT2, root, os.fsencode(path.lstrip("/") or "."), how, len(how))
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, path) from None
+
+
+def clone(fd: int, recursive: bool = False) -> int:
+    """A detached bind mount of `fd`, with the mounts below it if asked or if they are locked to it."""
+    flags = _OPEN_TREE_CLONE | os.O_CLOEXEC | _AT_EMPTY_PATH | (_AT_RECURSIVE if recursive else 0)
+    try:
+        return libc.syscall(_OPEN_TREE, fd, b"", flags)
+    except OSError as error:
+        if recursive or error.errno != errno.EINVAL:
+            raise
+    return clone(fd, recursive=True)
+
+
+def set_read_only(fd: int, read_only: bool = True) -> None:
+    """Change the mount at `fd`. Read-only also reaches the mounts below it."""
+    on, off = (_MOUNT_ATTR_RDONLY, 0) if read_only else (0, _MOUNT_ATTR_RDONLY)
+    attributes = struct.pack("QQQQ", on, off, 0, 0)
+    flags = _AT_EMPTY_PATH | (_AT_RECURSIVE if read_only else 0)
+    libc.syscall(_MOUNT_SETATTR, fd, b"", flags, attributes, len(attributes))
+
+
+def attach(tree: int, target: int) -> None:
+    libc.syscall(_MOVE_MOUNT, tree, b"", target, b"", _MOVE_MOUNT_BOTH_EMPTY_PATHS)
+
+
+def bind(source: int, target: int, read_only: bool, recursive: bool = False) -> None:
+    tree = clone(source, recursive)
+    try:
+        if read_only:
+            set_read_only(tree)
+        attach(tree, target)
+    finally:
+        os.close(tree)

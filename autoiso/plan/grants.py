@@ -1,0 +1,91 @@
+"""The project, and what the policy grants beyond it."""
+
+import os
+import stat
+
+from autoiso import paths, records, repository
+from autoiso.errors import Refusal, unsupported_policy
+from autoiso.plan import links
+from autoiso.plan import view as kinds
+from autoiso.plan.view import View
+from autoiso.policy import model
+from autoiso.policy.model import Grant, Policy
+from autoiso.resolve import Location
+
+_KINDS = {model.READ: kinds.READ_ONLY, model.WRITE: kinds.WRITABLE, model.DEVICE: kinds.DEVICE}
+_SANDBOX_OWN = ("/", "/dev", "/dev/pts", "/run", "/tmp")
+_WAYS_OUT = {
+    "docker.sock": "control of the host, through Docker",
+    "podman.sock": "control of the host, through Podman",
+    "containerd.sock": "control of the host, through containerd",
+    "_interop": "the power to start Windows programs",
+    "/WSL": "the power to start Windows programs",
+    "/bus": "the power to start programs on the host, through D-Bus",
+    "/.X11-unix": "the power to read the screen and type into any X11 window",
+    "/daemon-socket": "the power to build and fetch through the host's Nix daemon",
+}
+
+
+def add_project(view: View, location: Location) -> list[str]:
+    """Returns notices."""
+    project = location.project
+    if not project:
+        return [f"{paths.shorten(location.cwd)} cannot be a project, so this pane has only a private home"]
+    for path, origin in ((project, "the project"), (location.common_git_dir, "the worktree's repository")):
+        if path:
+            trail = links.follow(path)
+            if trail.links or not trail.status:
+                raise Refusal(f"{path} changed during the launch", "Try again.")
+            view.expose(trail, kinds.WRITABLE, origin)
+    if project in records.COLLECTIONS and project not in records.WHOLE:
+        return [f"{paths.shorten(project)} is a collection, and this pane can write to every project in it"]
+    return []
+
+
+def git_notices(view: View, project: str) -> list[str]:
+    git_dir = repository.git_dir(project) if project else None
+    if git_dir is None or view.at(git_dir).kind == kinds.WRITABLE:
+        return []
+    return [f"git will fail here: .git leads to {git_dir}; `autoiso allow --write` can grant it"]
+
+
+def add_grants(view: View, policy: Policy) -> list[str]:
+    """Returns notices."""
+    notices = []
+    for grant in policy.grants.values():
+        trail = links.follow(grant.path)
+        if link := trail.planted_link():
+            raise Refusal(
+                f"{grant.origin}: {grant.path} leads through the link {link}, which a sandbox could have planted",
+                f"If you mean {trail.real}, grant that path.",
+            )
+        if trail.status is None:
+            if grant.access != model.DEVICE and not grant.origin.startswith("profile "):
+                notices.append(
+                    f"{grant.origin}: {paths.shorten(grant.path)} does not exist, so it is left out"
+                )
+            continue
+        _check(grant, trail.real, trail.status)
+        view.expose(trail, _KINDS[grant.access], grant.origin)
+        if power := warning(grant.path) or warning(trail.real):
+            notices.append(f"{grant.origin}: {grant.path} gives this sandbox {power}")
+    for path, origin in policy.downgrades.items():
+        trail = links.follow(path)
+        if trail.status and view.shows_host(trail.real) and view.at(trail.real).kind == kinds.WRITABLE:
+            view.add(kinds.Mount(kinds.READ_ONLY, trail.real, origin, trail.real, trail.status))
+    return notices
+
+
+def warning(path: str) -> str | None:
+    return next((power for ending, power in _WAYS_OUT.items() if path.endswith(ending)), None)
+
+
+def _check(grant: Grant, real: str, status: os.stat_result) -> None:
+    if real in _SANDBOX_OWN or any(paths.is_within(real, own) for own in ("/proc", paths.INSIDE)):
+        cause = f"{grant.origin}: a sandbox has its own {real}, and cannot be given the host's"
+        raise unsupported_policy(cause, "Grant the files that you need, by name.")
+    is_node = stat.S_ISCHR(status.st_mode) or stat.S_ISBLK(status.st_mode)
+    if grant.access == model.DEVICE and not paths.is_within(real, "/dev"):
+        raise Refusal(f"{grant.origin}: {real} is not under /dev", "List it under `read` or `write`.")
+    if grant.access != model.DEVICE and is_node:
+        raise Refusal(f"{grant.origin}: {real} is a device", "List it under `devices`.")

@@ -1,0 +1,71 @@
+"""Everything that is decided before a sandbox starts."""
+
+import os
+from typing import NamedTuple
+
+from autoiso import paths
+from autoiso.errors import Refusal
+from autoiso.plan import grants, home, links, system
+from autoiso.plan import view as kinds
+from autoiso.plan.view import Mount, View
+from autoiso.policy.model import Policy
+from autoiso.resolve import Location
+
+
+class Plan(NamedTuple):
+    location: Location
+    policy: Policy
+    view: View
+    hidden: dict[str, str]  # host paths that no grant uncovers, with the reason
+    frozen: dict[str, str]  # host paths that no grant makes writable
+    env: dict[str, str]
+    notices: list[str]
+
+
+def make_plan(location: Location, policy: Policy) -> Plan:
+    view = View()
+    system.add_system(view)
+    home.add_private_folders(view, location.project)
+    notices = grants.add_project(view, location) + grants.add_grants(view, policy)
+    notices += grants.git_notices(view, location.project)
+    for mount in list(view.by_path.values()):
+        if mount.kind in (kinds.READ_ONLY, kinds.WRITABLE):
+            view.seal_parents(mount.path)
+    system.add_code(view)
+    home.add_dotfiles(view, policy)
+    runtime = _runtime_folder()
+    view.by_path.setdefault(runtime, Mount(kinds.SCRATCH, runtime, "the sandbox's own"))
+    env = {name: value for name, (value, _) in policy.env_set.items()}
+    env = {"HOME": paths.home(), "XDG_RUNTIME_DIR": runtime, **env}
+    env |= {"ISOLATE_ENV": location.project or paths.home(), "PROMPT_ENV_INDICATOR": "isolated"}
+    return Plan(location, policy, view, _hidden(policy), _frozen(), env, notices)
+
+
+def _runtime_folder() -> str:
+    host = os.environ.get("XDG_RUNTIME_DIR", "")
+    return os.path.normpath(host) if host.startswith(("/run/user/", "/tmp/")) else f"/run/user/{os.getuid()}"
+
+
+def _own_folder(path: str) -> str:
+    trail = links.follow(path)
+    if link := trail.planted_link():
+        hint = "Replace the link with a real folder, outside every project."
+        raise Refusal(f"{path} leads through the link {link}, which a sandbox could have planted", hint)
+    return trail.real
+
+
+def _hidden(policy: Policy) -> dict[str, str]:
+    hidden = {_own_folder(folder): "autoiso's state" for folder in (paths.state_dir(), paths.runtime_dir())}
+    for folder in {"/tmp", os.environ.get("TMUX_TMPDIR") or "/tmp"}:
+        hidden[os.path.realpath(f"{folder}/tmux-{os.getuid()}")] = "tmux's sockets"
+    hidden |= {path: "a daemon's socket" for path in system.DAEMON_SOCKETS if path not in policy.grants}
+    if os.getuid() == 0:
+        hidden |= dict.fromkeys(system.root_secrets(), "readable only by root")
+    return hidden
+
+
+def _frozen() -> dict[str, str]:
+    config = _own_folder(paths.config_dir())
+    settings = [config, f"{config}/config.toml", f"{config}/profiles", os.path.dirname(paths.ADMIN_POLICY)]
+    frozen = dict.fromkeys(settings, "autoiso's config")
+    return frozen | dict.fromkeys(system.code_paths(), "autoiso's code")

@@ -1,0 +1,1 @@
+"""From markers, profiles and approvals to one policy."""

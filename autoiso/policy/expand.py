@@ -1,0 +1,50 @@
+"""`~` and `$VAR` in paths."""
+
+import os
+import re
+from collections.abc import Callable
+
+from autoiso import paths
+from autoiso.launch.ticket import Inputs
+
+_VARIABLE = r"\$(?:\$|(\w+)|\{(\w+)(?::-([^}]*))?\})"
+_XDG_DEFAULTS = {
+    "XDG_CONFIG_HOME": "~/.config",
+    "XDG_DATA_HOME": "~/.local/share",
+    "XDG_STATE_HOME": "~/.local/state",
+    "XDG_CACHE_HOME": "~/.cache",
+}
+
+
+class Unset(Exception):
+    """The variable named by the argument has no value."""
+
+
+def expand(text: str, inputs: Inputs, quote: Callable[[str], str] = str) -> str:
+    """`$$` is a dollar sign. `quote` is applied to what a variable or `~` stands for."""
+
+    def replace(match: re.Match[str]) -> str:
+        name = match[1] or match[2]
+        if name is None:
+            return "$"
+        value = paths.home() if name == "HOME" else inputs.variable(name)
+        if value:
+            return quote(value)
+        default = match[3] or _XDG_DEFAULTS.get(name)
+        if default is None:
+            raise Unset(name)
+        return expand(default, inputs, quote)
+
+    home = ""
+    if text == "~" or text.startswith("~/"):
+        home, text = quote(paths.home()), text[1:]
+    return home + (re.sub(_VARIABLE, replace, text) if "$" in text else text)
+
+
+def absolute(text: str, base: str, inputs: Inputs) -> str:
+    return "/" + os.path.normpath(os.path.join(base, expand(text, inputs))).lstrip("/")
+
+
+def literal(path: str) -> str:
+    """How a marker spells this absolute path."""
+    return paths.shorten(path).replace("$", "$$")

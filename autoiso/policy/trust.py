@@ -1,0 +1,90 @@
+"""What the person approved of each marker, and the ratchet that keeps its restrictions."""
+
+import json
+import os
+import time
+from typing import NamedTuple
+
+from autoiso import files, paths, records
+from autoiso.errors import Refusal
+from autoiso.policy.merge import RESTRICTING
+from autoiso.policy.rules import Rule
+
+FORMAT = 1
+_MAX_RECORD = 64 << 20
+
+
+class Record(NamedTuple):
+    approved: tuple[Rule, ...] = ()  # apply in full
+    held: tuple[Rule, ...] = ()  # were seen or once approved; they only take away
+    digest: str = ""  # of the approved content
+    approved_at: int = 0
+
+    def after_seeing(self, current: list[Rule]) -> "Record":
+        """The ratchet. A grant that leaves the marker needs approval to return; a restriction stays."""
+        approved = {rule.statement for rule in self.approved}
+        present = {rule.statement for rule in current}
+        withdrawn = [rule for rule in self.approved if rule.statement not in present]
+        unapproved = [rule for rule in current if rule.statement not in approved]
+        held = {
+            r.statement: r for r in [*self.held, *withdrawn, *unapproved] if r.key.startswith(RESTRICTING)
+        }
+        kept = [rule for rule in current if rule.statement in approved]
+        return self._replace(approved=tuple(kept), held=tuple(held.values()))
+
+
+def approval(rules: list[Rule], content: bytes) -> Record:
+    return Record(tuple(rules), (), paths.digest(content), time.time_ns())
+
+
+def record_file(marker: str) -> str:
+    return f"{paths.state_dir()}/approvals/{paths.digest(marker)}.json"
+
+
+def lock() -> files.Lock:
+    return files.Lock(paths.state_dir(), "approvals")
+
+
+def load(marker: str) -> Record:
+    file = record_file(marker)
+    content = files.read(file, _MAX_RECORD)
+    if content is None:
+        return Record()
+    try:
+        stored = json.loads(content)
+        if stored["format"] > FORMAT:
+            raise Refusal(f"{file}: was written by a newer autoiso", "Upgrade autoiso.")
+        approved, held = (tuple(map(Rule.from_json, stored[name])) for name in ("approved", "held"))
+        return Record(approved, held, str(stored["digest"]), int(stored["approved_at"]))
+    except (ValueError, KeyError, TypeError):
+        hint = f"Run `autoiso trust` in {os.path.dirname(marker)} to approve the marker afresh."
+        raise Damaged(f"{file}: the approval of {marker} is damaged", hint) from None
+
+
+class Damaged(Refusal):
+    """It may have held restrictions, so it cannot be read as empty."""
+
+
+def save(marker: str, record: Record) -> None:
+    folder = os.path.dirname(marker)
+    records.MARKED.add(folder)
+    whole = any(rule.key == "project" for rule in record.approved)
+    if not whole:
+        records.WHOLE.discard(folder)
+    share(marker, record)
+    if whole:
+        records.WHOLE.add(folder)
+
+
+def share(marker: str, record: Record) -> None:
+    """Store a record without marking the marker's folder."""
+    stored = {"format": FORMAT, "marker": marker, **record._asdict()}
+    files.write(record_file(marker), json.dumps(stored).encode())
+
+
+def forget(marker: str) -> None:
+    folder = os.path.dirname(marker)
+    records.WHOLE.discard(folder)
+    files.remove(record_file(marker))
+    records.COLLECTIONS.discard(folder)
+    records.MARKED.discard(folder)

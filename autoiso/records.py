@@ -1,0 +1,40 @@
+"""Facts about paths that the host remembers: one file each, so that a launch reads only its own."""
+
+import os
+
+from autoiso import files, paths
+
+
+class PathSet:
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    @property
+    def folder(self) -> str:
+        return f"{paths.state_dir()}/{self.name}"
+
+    def file(self, path: str) -> str:
+        return f"{self.folder}/{paths.digest(path)}"
+
+    def __contains__(self, path: str) -> bool:
+        return files.exists(self.file(path))
+
+    def add(self, path: str) -> None:
+        if path not in self:
+            files.write(self.file(path), os.fsencode(path))
+
+    def discard(self, path: str) -> None:
+        files.remove(self.file(path))
+
+    def members(self) -> list[str]:
+        return [os.fsdecode(files.read(f"{self.folder}/{name}") or b"") for name in files.names(self.folder)]
+
+
+# Folders whose marker was seen. They stay marked if it disappears.
+MARKED = PathSet("marked")
+# Marked folders that hold repositories. Each child is a project of its own.
+COLLECTIONS = PathSet("collections")
+# Marked folders with an approved `project = "marker"`.
+WHOLE = PathSet("whole")
+# Everything that some sandbox could write. Links and programs there may be planted.
+WRITABLE = PathSet("writable")

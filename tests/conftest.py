@@ -1,0 +1,39 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("world", "screens")
+
+from screens import Terminal, Tmux  # noqa: E402
+from world import World  # noqa: E402
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def world():
+    world = World()
+    yield world
+    world.close()
+
+
+@pytest.fixture
+def in_process(world, monkeypatch):
+    """For tests that import autoiso: this process gets the world's home."""
+    for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME", "TMUX"):
+        monkeypatch.delenv(name, raising=False)
+    for name, value in world.env.items():
+        monkeypatch.setenv(name, value)
+    return world
+
+
+@pytest.fixture
+def tmux(world):
+    return world.closing(Tmux(world))
+
+
+@pytest.fixture
+def terminal(world):
+    return lambda *argv, cwd=None: world.closing(Terminal(world, argv, cwd or world.app))
