@@ -44,7 +44,7 @@ class Channel:
 
     def send(self, *fields: str, fds: tuple[int, ...] | list[int] = ()) -> bool:
         """False if the other side is gone."""
-        body = os.fsencode("\0".join(fields))
+        body = os.fsencode("\0".join([field.replace("\0", "\\x00") for field in fields]))
         data = len(body).to_bytes(4) + body
         packed = memoryview(bytearray(4 * len(fds))).cast("i")
         for index, fd in enumerate(fds):
@@ -68,9 +68,7 @@ class Channel:
     def receive_with_fds(self, limit: int = MAX_MESSAGE) -> tuple[list[str], list[int]]:
         fds: list[int] = []
         try:
-            start, rights, _, _ = self.socket.recvmsg(
-                4, _socket.CMSG_SPACE(4 * MAX_FDS), _socket.MSG_CMSG_CLOEXEC
-            )
+            start, rights, _, _ = self.socket.recvmsg(4, _socket.CMSG_SPACE(4 * MAX_FDS), _socket.MSG_CMSG_CLOEXEC)
             for _, _, data in rights:
                 fds += memoryview(data).cast("i")
             return self._fields(start, limit), fds

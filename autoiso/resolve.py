@@ -63,9 +63,7 @@ def can_be_project(folder: str) -> bool:
         real_home = paths.account_home()
         if paths.is_within(real_home, folder) or folder.startswith(f"{real_home}/."):
             return False
-    return folder.split("/")[1] not in _SYSTEM or folder.startswith(
-        ("/usr/src/", "/usr/local/src/", "/run/media/")
-    )
+    return folder.split("/")[1] not in _SYSTEM or folder.startswith(("/usr/src/", "/usr/local/src/", "/run/media/"))
 
 
 def _project(cwd: str, marked: list[str]) -> str:

@@ -108,7 +108,7 @@ class Tmux:
         return self.opened_by(lambda: self.client.keys("C-b", *keys))
 
     def window(self, cwd, *command):
-        return self.opened_by(lambda: self.cmd("new-window", "-c", str(cwd).replace("#", "##"), *command))
+        return self.opened_by(lambda: self.cmd("new-window", "-c", f"{cwd}/".replace("#", "##"), *command))
 
     def status_line(self):
         return self.client.text().splitlines()[-1]
@@ -149,9 +149,7 @@ class Terminal:
                 data = os.read(self.master, 65536).decode(errors="replace")
             except OSError:
                 raise AssertionError(f"closed before {pattern}\n{self.transcript}") from None
-            plain = re.sub(
-                r"\x1b(\[[0-9;?>=]*[ -/]*[@-~]|\][^\a\x1b]*(\a|\x1b\\)|[()][A-Z]|[=>])|\r", "", data
-            )
+            plain = re.sub(r"\x1b(\[[0-9;?>=]*[ -/]*[@-~]|\][^\a\x1b]*(\a|\x1b\\)|[()][A-Z]|[=>])|\r", "", data)
             self.unread += plain
             self.transcript += plain
         self.unread = self.unread[match.end() :]

@@ -51,9 +51,7 @@ def test_the_path_to_a_running_sandbox_imports_nothing_slow(world):
     world.approve('[files]\nread = ["/usr/share"]')
     world.pane()
     start = f"import sys; sys.path.append('{PACKAGE.parent}'); from autoiso.entry import main; "
-    result = world.run(
-        sys.executable, "-ISX", "importtime", "-c", start + "main('auto-isolate', ['true'])", check=True
-    )
+    result = world.run(sys.executable, "-ISX", "importtime", "-c", start + "main('auto-isolate', ['true'])", check=True)
     loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "autoiso.launch.session" in loaded
     assert not loaded & SLOW

@@ -89,7 +89,7 @@ def test_bubblewraps_errors_are_explained(world, error, advice):
 
 def test_a_bubblewrap_that_isolates_nothing_is_noticed(world):
     stub_bubblewrap(world, 'while [ "$1" != -- ]; do shift; done; shift; exec "$@"')
-    assert "unsupported-platform" in world.refused()
+    assert "unsupported-platform" in (shown := world.refused()) and "no pid namespace" in shown
 
 
 def test_really_blocked_user_namespaces(world):

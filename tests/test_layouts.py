@@ -1,6 +1,7 @@
 """Distributions lay out their systems differently. Each layout is built in namespaces of the test's own."""
 
 import os
+from itertools import pairwise
 
 import pytest
 from world import BIN
@@ -41,9 +42,7 @@ def test_dynamic_programs_run(world, usr):
 
 def test_top_level_links_are_recreated(world):
     tool = world.write(world.root / "opt/tool", "tool").parent
-    on_system(
-        world, "--ro-bind", tool, "/var/opt", "--symlink", "/var/opt", "/opt", "--symlink", "var/opt", "/nix"
-    )
+    on_system(world, "--ro-bind", tool, "/var/opt", "--symlink", "/var/opt", "/opt", "--symlink", "var/opt", "/nix")
     assert world.inside("readlink /opt /nix; cat /opt/tool /nix/tool").split() == [
         "/var/opt",
         "var/opt",
@@ -78,7 +77,7 @@ def test_the_resolver_file_comes_along_alone(world, chain):
         "--dir",
         "/mnt/wsl/other",
     ]
-    for link, target in zip(chain, chain[1:], strict=False):
+    for link, target in pairwise(chain):
         layout += ["--symlink", target, link]
     on_system(world, *layout)
     assert world.inside("cat /etc/resolv.conf") == "nameserver 192.0.2.1"
@@ -112,9 +111,7 @@ def test_the_default_plan_touches_nothing_unrelated(in_process, monkeypatch):
     touched = []
     for name in ("stat", "lstat", "readlink", "scandir", "listdir"):
         real = getattr(os, name)
-        monkeypatch.setattr(
-            os, name, lambda p, *a, real=real, **k: touched.append(str(p)) or real(p, *a, **k)
-        )
+        monkeypatch.setattr(os, name, lambda p, *a, real=real, **k: touched.append(str(p)) or real(p, *a, **k))
     location = resolve.locate(str(world.app))
     plan = make_plan(location, Evaluation(location, []).policy)
     monkeypatch.undo()

@@ -22,7 +22,7 @@ from world import BIN, KEY, TOKEN, wait_for
         "echo >> ~/.bashrc",
         "mv .git .moved; mv .moved .git",
         "ls ~/.local/state/autoiso/projects",
-        f"kill -0 {os.getpid()}",
+        "pgrep -f pytes[t]",
     ],
 )
 def test_out_of_reach(world, action):
@@ -30,9 +30,7 @@ def test_out_of_reach(world, action):
 
 
 def test_a_write_persists_or_fails(world):
-    script = (
-        "find / -xdev -maxdepth 1 -writable ! -type l; test ! -w /dev; test ! -w ..; test ! -w /run/autoiso"
-    )
+    script = "find / -xdev -maxdepth 1 -writable ! -type l; test ! -w /dev; test ! -w ..; test ! -w /run/autoiso"
     assert set(world.inside(script).split()) == {"/tmp", "/run"}
     world.inside("echo kept > /var/tmp/file; touch /dev/shm/x $XDG_RUNTIME_DIR/x")
     assert world.inside("cat /var/tmp/file") == "kept"
@@ -63,9 +61,7 @@ def test_a_dotfile_that_is_gone_leaves_no_placeholder(world):
 
 
 def test_a_link_left_in_the_private_home_is_not_followed(world):
-    world.inside(
-        f"ln -s /oldroot{world.home}/made-on-host ~/.bash_profile; mkdir ~/work; echo mine > ~/work/file"
-    )
+    world.inside(f"ln -s /oldroot{world.home}/made-on-host ~/.bash_profile; mkdir ~/work; echo mine > ~/work/file")
     world.write(".bash_profile", "echo host")
     world.approve('[files]\nread = ["~/work"]')
     world.write("work", "a file now")
@@ -102,9 +98,7 @@ def test_granting_a_socket_that_leads_out_warns(world, name, warning):
         listener.bind(f"{world.root}/{name}")
         listener.listen()
         assert warning in world.approve(f'[files]\nread = ["{world.root}/{name}"]')
-        result = world.attempt(
-            f"python3 -c \"import socket; socket.socket(1).connect('{world.root}/{name}')\""
-        )
+        result = world.attempt(f"python3 -c \"import socket; socket.socket(1).connect('{world.root}/{name}')\"")
     assert result.returncode == 0 and warning in result.stderr
 
 
@@ -156,10 +150,10 @@ def test_debuggers_and_nested_sandboxes_work(world):
 def test_no_capabilities_and_no_writable_sysctls(world):
     assert world.inside("grep CapEff /proc/self/status").endswith("0000000000000000")
     assert not world.works("test -w /proc/sys/kernel/core_pattern")
-    assert not world.works("head -c1 /etc/shadow")
+    assert not world.works("test -r /etc/shadow")
     assert not world.works("chmod 666 /dev/null")
     if os.getuid() == 0:  # Other users cannot do these on the host either.
-        world.host("test -w /proc/sys/kernel/core_pattern; head -c1 /etc/shadow; chmod 666 /dev/null")
+        world.host("test -w /proc/sys/kernel/core_pattern; test -r /etc/shadow; chmod 666 /dev/null")
 
 
 def test_grants(world):

@@ -33,9 +33,7 @@ def test_a_day_in_an_isolated_pane(world, tmux):
 def test_job_control_resize_and_what_tmux_reports(world, tmux):
     pane = tmux.start().prompt()
     pane.type("cd src; sleep 100")
-    pane.expect_format(
-        "#{pane_current_command} #{window_name} #{pane_current_path}", f"sleep sleep {world.app}/src"
-    )
+    pane.expect_format("#{pane_current_command} #{window_name} #{pane_current_path}", f"sleep sleep {world.app}/src")
     pane.keys("C-z")
     pane.expect("Stopped")
     pane.type("fg")
@@ -84,7 +82,10 @@ def test_splits_keep_the_folder_and_leave_host_panes_alone(world, tmux):
     assert tmux.press('"').prompt("host").run("pwd") == str(world.home)
     tmux.window(world.app).prompt().run("cd src")
     assert tmux.press("v").prompt().run("pwd") == f"{world.app}/src"
-    assert tmux.press(">", "h").prompt().run("pwd") == f"{world.app}/src"
+    tmux.client.keys("C-b", ">")
+    tmux.client.expect("Horizontal Split")
+    assert "Split window vertically" in str(tmux.cmd("list-keys", "-N"))
+    assert tmux.opened_by(lambda: tmux.client.keys("h")).prompt().run("pwd") == f"{world.app}/src"
 
 
 def test_a_project_name_stays_text(world, tmux):

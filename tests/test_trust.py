@@ -31,7 +31,7 @@ def test_no_answer_means_no(world, terminal):
 
 def test_a_marker_written_from_inside_gains_nothing(world):
     world.inside(f"mkdir sub; echo '{GRANT}' | tee sub/.isolate > .isolate")
-    assert not world.works("autoiso trust --yes") and not world.works("autoiso allow --yes ~")
+    assert not world.works("autoiso trust --yes || autoiso allow --yes ~ || false")
     assert not world.works(READ_KEY, cwd=world.app / "sub")
     world.autoiso("trust", "--yes", cwd=world.app / "sub")
     assert world.inside(READ_KEY, cwd=world.app / "sub") == KEY
@@ -61,9 +61,7 @@ def test_approval_is_of_the_path_too(world):
 
 def test_a_worktree_shares_its_repositorys_approval(world):
     world.approve(GRANT, world.app / ".isolate")
-    world.host(
-        "git worktree add -q ../old; git add .isolate; git commit -qm marker; git worktree add -q ../new"
-    )
+    world.host("git worktree add -q ../old; git add .isolate; git commit -qm marker; git worktree add -q ../new")
     world.write("lab/old/.isolate")
     assert not world.works(READ_KEY, cwd=world.lab / "old")
     assert world.works(READ_KEY, cwd=world.lab / "new") and world.works(READ_KEY)
@@ -99,9 +97,7 @@ def test_a_marker_is_read_only_unless_git_tracks_it(world):
 
 def test_layers(world):
     world.write("data/file")
-    world.write(
-        ".config/autoiso/config.toml", '[files]\nwrite = ["data"]\n[env]\nset = { A = "user", B = "user" }'
-    )
+    world.write(".config/autoiso/config.toml", '[files]\nwrite = ["data"]\n[env]\nset = { A = "user", B = "user" }')
     world.write(".config/autoiso/profiles/mine.toml", '[env]\nset = { D = "profile" }')
     world.write(world.marker, 'use = ["mine"]\n[env]\nset = { B = "outer", C = "outer" }')
     assert world.inside("echo $A $B $C $D; touch ~/data/file") == "user user"

@@ -55,11 +55,9 @@ class World:
         }
         self.write(".ssh/id_ed25519", KEY)
         self.write(".config/gh/hosts.yml", "example.test:\n  oauth_token: dummy-gh-token\n")
-        self.write(
-            ".gitconfig", "[user]\nname = Test\nemail = test@example.test\n[init]\ndefaultBranch = main\n"
-        )
+        self.write(".gitconfig", "[user]\nname = Test\nemail = test@example.test\n[init]\ndefaultBranch = main\n")
         self.write(".bashrc", "PS1='[${PROMPT_ENV_INDICATOR:-host}]\\W> '\n")
-        self.write(".profile", '[ -z "$BASH" ] || . ~/.bashrc\n')
+        self.write(".profile", f'PATH={BIN}:$PATH\n[ -z "$BASH" ] || . ~/.bashrc\n')
         self.write("lab/app/src/main.c", '#include <stdio.h>\nint main(void) { puts("built"); }\n')
         self.write("lab/other/notes", "sibling-secret")
         self.write(self.marker, "")
@@ -172,11 +170,7 @@ class World:
         for folder in Path("/proc").glob("[0-9]*"):
             try:
                 named = (folder / "comm").read_text().strip() == title
-                if (
-                    named
-                    and f"HOME={self.home}\0" in (folder / "environ").read_text()
-                    and is_alive(folder.name)
-                ):
+                if named and f"HOME={self.home}\0" in (folder / "environ").read_text() and is_alive(folder.name):
                     found.append(int(folder.name))
             except (OSError, ValueError):
                 continue

@@ -54,9 +54,7 @@ def edit(folder: Folder = ".", yes: Yes = False) -> None:
     marker = _own_file(marked_location(folder).markers[-1])
     editor = shlex.split(os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi")
     if subprocess.run([*editor, marker], cwd="/").returncode:
-        raise Refusal(
-            f"{editor[0]} failed, so nothing was approved", "Review the marker with `autoiso trust`."
-        )
+        raise Refusal(f"{editor[0]} failed, so nothing was approved", "Review the marker with `autoiso trust`.")
     trust_markers(folder, yes)
 
 
@@ -116,9 +114,7 @@ def _grant_for(target: str, write: bool) -> tuple[str, Any]:
     if trail.status is None:
         raise Refusal(f"{target}: does not exist", "Create it first, or check the spelling.")
     if link := trail.planted_link():
-        raise Refusal(
-            f"{link} is a link that a sandbox could have planted", f"If you mean {trail.real}, name that."
-        )
+        raise Refusal(f"{link} is a link that a sandbox could have planted", f"If you mean {trail.real}, name that.")
     access = "devices" if paths.is_within(trail.real, "/dev") else "write" if write else "read"
     return f"files.{access}", expand.literal(os.path.abspath(os.path.expanduser(target)))
 
@@ -136,11 +132,7 @@ def _deny_entry(pattern: str, folder: str) -> str:
     if "/" not in pattern.rstrip("/"):
         return pattern.replace("$", "$$")
     path = os.path.abspath(os.path.expanduser(pattern))
-    return (
-        "." + path[len(folder) :].replace("$", "$$")
-        if paths.is_within(path, folder)
-        else expand.literal(path)
-    )
+    return "." + path[len(folder) :].replace("$", "$$") if paths.is_within(path, folder) else expand.literal(path)
 
 
 def _project_marker(location: Location) -> str:
@@ -159,9 +151,7 @@ def _own_file(marker: str) -> str:
 def _add(additions: dict[str, list[Any]], yes: bool) -> None:
     location = marked_location()
     path = _own_file(_project_marker(location))
-    location = Location(
-        location.cwd, list(dict.fromkeys([*location.marked, os.path.dirname(path)])), location.project
-    )
+    location = Location(location.cwd, list(dict.fromkeys([*location.marked, os.path.dirname(path)])), location.project)
     evaluation = Evaluation(location, [])
     *outer, old = evaluation.markers
     content = old.content or b""

@@ -16,11 +16,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def paint(text: str, colour: str | None = None) -> str:
-    return (
-        typer.style(printable(text), fg=colour)
-        if colour and not os.environ.get("NO_COLOR")
-        else printable(text)
-    )
+    return typer.style(printable(text), fg=colour) if colour and not os.environ.get("NO_COLOR") else printable(text)
 
 
 def show(text: str = "", colour: str | None = None) -> None:
@@ -59,6 +55,4 @@ def confirm(question: str, yes: bool) -> None:
 
 def require_host(command: str) -> None:
     if paths.is_inside():
-        raise Refusal(
-            f"`autoiso {command}` works only on the host", "In tmux, press the prefix key and then E."
-        )
+        raise Refusal(f"`autoiso {command}` works only on the host", "In tmux, press the prefix key and then E.")

@@ -29,9 +29,7 @@ def current_server() -> libtmux.Server:
 def run(server: libtmux.Server, *command: str) -> list[str]:
     result = server.cmd(*command)
     if result.returncode:
-        raise Refusal(
-            f"tmux {command[0]}: {' '.join(result.stderr + result.stdout)}", "Run `autoiso doctor`."
-        )
+        raise Refusal(f"tmux {command[0]}: {' '.join(result.stderr + result.stdout)}", "Run `autoiso doctor`.")
     return result.stdout
 
 
@@ -77,10 +75,19 @@ def glob_escaped(path: str) -> str:
 def _keep_splits_in_project(server: libtmux.Server) -> None:
     bindings = run(server, "list-keys")
     changed = [new for old in bindings if (new := _rebound(old)) != old]
+    notes = _notes(server)
     with tempfile.NamedTemporaryFile("w", prefix="autoiso-", suffix=".conf") as file:
         file.write("\n".join(changed) + "\n")
         file.flush()
         run(server, "source-file", glob_escaped(file.name))
+    for key, note in notes.items() - _notes(server).items():
+        run(server, "bind-key", "-N", note, key)
+
+
+def _notes(server: libtmux.Server) -> dict[str, str]:
+    """What `prefix ?` shows. Binding a key again drops it."""
+    rows = (line.split(None, 1) for line in run(server, "list-keys", "-N", "-P", "", "-T", "prefix"))
+    return {row[0]: row[1] for row in rows if len(row) == 2}
 
 
 def _rebound(binding: str) -> str:

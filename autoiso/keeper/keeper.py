@@ -52,9 +52,7 @@ class Keeper:
         try:
             match message:
                 case ["join", pid, terminal, tmux_socket, *pane] if len(fds) == 1:
-                    self._join(
-                        client, Member(int(pid), terminal, Pane.from_fields(pane)), tmux_socket, fds[0]
-                    )
+                    self._join(client, Member(int(pid), terminal, Pane.from_fields(pane)), tmux_socket, fds[0])
                 case ["hold", *markers]:
                     self.guard.call("markers", *markers)
                     client.send("held")

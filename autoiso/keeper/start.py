@@ -31,9 +31,7 @@ def provide_sandbox(request: Request, launcher: Channel) -> None:
         launcher.send("refused", refusal.cause, refusal.hint)
         return
     except Exception as error:
-        launcher.send(
-            "refused", f"internal error: {error!r}", "Please report this, with `autoiso doctor`'s output."
-        )
+        launcher.send("refused", f"internal error: {error!r}", "Please report this, with `autoiso doctor`'s output.")
         return
     launcher.send("ready")
     if isinstance(provider, Keeper):
@@ -94,9 +92,10 @@ def _find(request: Request, wanted: str) -> tuple[Instance, Keeper | Channel] | 
     for instance in Instance.all(request.location.project):
         if instance.info() is None:
             instance.remove()
-        elif instance.sandbox_id == wanted and (keeper := instance.connect()):
-            if keeper.send("hold", *request.location.markers) and keeper.receive() == ["held"]:
-                return instance, keeper
+            continue
+        keeper = instance.connect() if instance.sandbox_id == wanted else None
+        if keeper and keeper.send("hold", *request.location.markers) and keeper.receive() == ["held"]:
+            return instance, keeper
     return None
 
 

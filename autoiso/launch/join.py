@@ -18,9 +18,7 @@ _ATTEMPTS = 8
 
 
 class Place:
-    def __init__(
-        self, request: Request, ticket: Ticket, keeper: Channel, monitor: Channel, notices: list[str]
-    ):
+    def __init__(self, request: Request, ticket: Ticket, keeper: Channel, monitor: Channel, notices: list[str]):
         self.location = request.location
         self.ticket = ticket
         self.keeper = keeper

@@ -72,8 +72,8 @@ def _become(job: Job, fds: list[int]) -> None:
         os.tcsetpgrp(fds[3], os.getpid())
     for number in (*_JOB_CONTROL, signal.SIGHUP, signal.SIGTERM, signal.SIGINT):
         signal.signal(number, signal.SIG_DFL)
-    for number, fd in enumerate(fds[:3]):
-        os.dup2(fd, number)
+    for stream, fd in enumerate(fds[:3]):
+        os.dup2(fd, stream)
     os.umask(job.umask)
     for folder in job.folders:
         try:

@@ -15,9 +15,7 @@ def would_close_terminal(pane: Pane | None, is_shell: bool) -> bool:
     if not (os.isatty(0) and os.isatty(2) and (pane or is_shell)):
         return False
     # Unlike other shells, `fish -c` does not exec its one command.
-    return leader == os.getpid() or (
-        leader == os.getpgrp() and process.read_proc(leader, "comm") == b"fish\n"
-    )
+    return leader == os.getpid() or (leader == os.getpgrp() and process.read_proc(leader, "comm") == b"fish\n")
 
 
 def wants_retry() -> bool:

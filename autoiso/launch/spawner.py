@@ -10,6 +10,8 @@ GRACE_SECONDS = 2
 
 
 def serve(keeper_fd: int) -> None:
+    if os.getpid() != 1:  # Anywhere else, its last act would signal every process of the user.
+        raise SystemExit("bwrap made no pid namespace")
     keeper = Channel.adopt(keeper_fd)
     process.set_title("autoiso-spawner")
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # PID 1 gets only the signals that it handles

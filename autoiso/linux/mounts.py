@@ -16,9 +16,7 @@ _RESOLVE_NO_SYMLINKS, _RESOLVE_BENEATH = 0x04, 0x08
 
 def open_beneath(root: int, path: str, flags: int = os.O_PATH, mode: int = 0) -> int:
     """Open `path` under `root` through no link. With O_PATH, a final link is itself opened."""
-    how = struct.pack(
-        "QQQ", flags | os.O_NOFOLLOW | os.O_CLOEXEC, mode, _RESOLVE_NO_SYMLINKS | _RESOLVE_BENEATH
-    )
+    how = struct.pack("QQQ", flags | os.O_NOFOLLOW | os.O_CLOEXEC, mode, _RESOLVE_NO_SYMLINKS | _RESOLVE_BENEATH)
     try:
         return libc.syscall(_OPENAT2, root, os.fsencode(path.lstrip("/") or "."), how, len(how))
     except OSError as error:

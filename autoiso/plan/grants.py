@@ -61,9 +61,7 @@ def add_grants(view: View, policy: Policy) -> list[str]:
             )
         if trail.status is None:
             if grant.access != model.DEVICE and not grant.origin.startswith("profile "):
-                notices.append(
-                    f"{grant.origin}: {paths.shorten(grant.path)} does not exist, so it is left out"
-                )
+                notices.append(f"{grant.origin}: {paths.shorten(grant.path)} does not exist, so it is left out")
             continue
         _check(grant, trail.real, trail.status)
         view.expose(trail, _KINDS[grant.access], grant.origin)

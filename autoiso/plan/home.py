@@ -12,9 +12,7 @@ from autoiso.policy.model import Policy
 
 def add_private_folders(view: View, project: str) -> None:
     if paths.home() == "/":
-        raise Refusal(
-            "the home folder is /, which a sandbox cannot replace", "Set HOME to a folder of your own."
-        )
+        raise Refusal("the home folder is /, which a sandbox cannot replace", "Set HOME to a folder of your own.")
     stored = paths.project_dir(project)
     view.add(Mount(kinds.PRIVATE, paths.home(), "the private home", f"{stored}/home"))
     view.add_links(links.follow(os.environ.get("HOME", "/")), "the private home")

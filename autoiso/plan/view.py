@@ -54,9 +54,7 @@ class View:
     def at(self, path: str) -> Mount:
         """The mount that decides what is at `path`."""
         return next(
-            mount
-            for folder in paths.lineage(path)
-            if (mount := self.by_path.get(folder)) and mount.kind != LINK
+            mount for folder in paths.lineage(path) if (mount := self.by_path.get(folder)) and mount.kind != LINK
         )
 
     def under(self, path: str) -> Mount:

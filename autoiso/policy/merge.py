@@ -63,7 +63,5 @@ class Merger:
             return expand.absolute(rule.value, base, self.inputs)
         except expand.Unset as unset:
             if not quiet and not rule.file.startswith("profile "):
-                self.policy.notices.append(
-                    f"{rule.origin()}: ${unset} is not set, so {rule.value} is left out"
-                )
+                self.policy.notices.append(f"{rule.origin()}: ${unset} is not set, so {rule.value} is left out")
             return None

@@ -31,12 +31,8 @@ def parse(content: bytes, file: str, keys: dict[str, Key] = schema.KEYS) -> list
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         cause, _, place = str(error).partition(" (at ")
-        line = (
-            int(place.split()[1].rstrip(",")) if place.startswith("line") else text.rstrip().count("\n") + 1
-        )
-        raise Refusal(
-            f"{file}:{line}: is not valid TOML: {cause}", "Correct it with `autoiso edit`."
-        ) from None
+        line = int(place.split()[1].rstrip(",")) if place.startswith("line") else text.rstrip().count("\n") + 1
+        raise Refusal(f"{file}:{line}: is not valid TOML: {cause}", "Correct it with `autoiso edit`.") from None
     return _Reader(file, keys, _Lines(text)).table(document, "", 0)
 
 
@@ -95,9 +91,7 @@ class _Reader:
             offset = self.lines.after(offset, word)
             item = value[word] if key.table else word
             if key.table and not re.fullmatch(schema.VARIABLE_NAME, word):
-                raise self._error(
-                    offset, f"{_show(word)} is not a variable name", "Use letters, digits and _."
-                )
+                raise self._error(offset, f"{_show(word)} is not a variable name", "Use letters, digits and _.")
             if not key.item.accepts(item):
                 raise self._error(offset, f"{name} cannot hold {_show(item)}", f"Give {key.item.expected}.")
             items.append((word, item) if key.table else item)

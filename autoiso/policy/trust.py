@@ -26,9 +26,7 @@ class Record(NamedTuple):
         present = {rule.statement for rule in current}
         withdrawn = [rule for rule in self.approved if rule.statement not in present]
         unapproved = [rule for rule in current if rule.statement not in approved]
-        held = {
-            r.statement: r for r in [*self.held, *withdrawn, *unapproved] if r.key.startswith(RESTRICTING)
-        }
+        held = {r.statement: r for r in [*self.held, *withdrawn, *unapproved] if r.key.startswith(RESTRICTING)}
         kept = [rule for rule in current if rule.statement in approved]
         return self._replace(approved=tuple(kept), held=tuple(held.values()))
 
