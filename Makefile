@@ -10,13 +10,16 @@ demo: packages environment
 	@tools/demo
 
 test: test-packages lint
+	@tools/programs
 	tools/test $(ARGS)
 
 lint: test-packages environment
 	$(VENV)/bin/ruff check --no-cache .
 	$(VENV)/bin/ruff format --no-cache --check .
 	$(VENV)/bin/mypy --cache-dir $(VENV)/mypy-cache
-	shellcheck bin/autoiso autoiso.tmux tmux/autoiso.tmux tools/* .ci/run
+	shellcheck bin/autoiso autoiso.tmux tmux/autoiso.tmux tools/* .ci/run shell/hook.bash
+	zsh -n shell/hook.zsh
+	fish -n shell/hook.fish
 
 install: packages
 	@tools/install

@@ -5,6 +5,7 @@ import sys
 
 from autoiso import errors
 from autoiso.launch import launchers
+from autoiso.launch.process import Command
 from autoiso.launch.ticket import Request
 from autoiso.protocol import Channel
 
@@ -26,6 +27,24 @@ def _autoiso(arguments: list[str]) -> int:
             from autoiso.launch import segment
 
             return segment.print_warning(int(pid))
+        case ["enter", occasion, shell_pid, login]:
+            from autoiso.launch import hook
+
+            return hook.enter(occasion, int(shell_pid), bool(login), _start_sandbox)
+        case ["landing", shell_pid]:
+            from autoiso.launch import hook
+
+            return hook.print_landing(int(shell_pid))
+        case ["leave", shell_pid, folder, jobs]:
+            from autoiso.launch import landing
+
+            return landing.ask_to_leave(int(shell_pid), folder, bool(jobs))
+        case ["resume", folder, program, *argv] if argv:
+            return launchers.resume(folder, Command(program, argv), _start_sandbox)
+        case ["wrapped", name, *words]:
+            from autoiso.launch import wrapped
+
+            return launchers.launch("isolate", ["--", wrapped.real_program(name), *words], _start_sandbox)
     from autoiso.cli.app import run
 
     return run(arguments)

@@ -49,6 +49,10 @@ def state_dir() -> str:
     return _xdg("XDG_STATE_HOME", ".local/state")
 
 
+def shims_dir() -> str:
+    return _xdg("XDG_DATA_HOME", ".local/share") + "/shims"
+
+
 def runtime_dir() -> str:
     """Sockets and tickets. Never under /tmp, where another user could take the name first."""
     base = os.environ.get("XDG_RUNTIME_DIR", "")

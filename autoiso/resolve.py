@@ -125,7 +125,7 @@ def _in_tree(folder: str, location: Location) -> bool:
 def could_be_planted(path: str) -> bool:
     """Whether a sandbox or a cloned repository could have written what is at this real path."""
     folders = paths.lineage(path)
-    if any(folder in records.WRITABLE for folder in folders):
+    if any(folder in records.WRITABLE for folder in folders) or f"{paths.state_dir()}/projects" in folders:
         return True
     parents = folders[1:]
     if not parents or not can_be_project(parents[0]):

@@ -8,7 +8,7 @@ import subprocess
 import time
 
 import libtmux
-from world import wait_for
+from world import PATIENCE, wait_for
 
 import autoiso
 
@@ -139,21 +139,32 @@ class Terminal:
     def type(self, line):
         self.send(line + "\r")
 
-    def expect(self, pattern, seconds=20):
+    def expect(self, pattern, seconds=PATIENCE):
         """Consumes the output up to the match. Escape sequences are dropped first."""
         deadline = time.monotonic() + seconds
         while not (match := re.search(pattern, self.unread, re.M)):
             left = deadline - time.monotonic()
             assert left > 0 and select.select([self.master], [], [], left)[0], f"{pattern}\n{self.transcript}"
-            try:
-                data = os.read(self.master, 65536).decode(errors="replace")
-            except OSError:
-                raise AssertionError(f"closed before {pattern}\n{self.transcript}") from None
-            plain = re.sub(r"\x1b(\[[0-9;?>=]*[ -/]*[@-~]|\][^\a\x1b]*(\a|\x1b\\)|[()][A-Z]|[=>])|\r", "", data)
-            self.unread += plain
-            self.transcript += plain
+            assert self._read(), f"closed before {pattern}\n{self.transcript}"
         self.unread = self.unread[match.end() :]
         return match
+
+    def drain(self):
+        """Waits for a pause in the output, and returns all that was ever shown."""
+        while select.select([self.master], [], [], 0.15)[0] and self._read():
+            pass
+        self.unread = ""
+        return self.transcript
+
+    def _read(self):
+        try:
+            data = os.read(self.master, 65536).decode(errors="replace")
+        except OSError:
+            return False
+        plain = re.sub(r"\x1b(\[[0-9;?>=]*[ -/]*[@-~]|\][^\a\x1b]*(\a|\x1b\\)|[()][A-Z]|[=>])|[\r\x0f]", "", data)
+        self.unread += plain
+        self.transcript += plain
+        return True
 
     def run(self, line):
         tag = os.urandom(3).hex()

@@ -7,8 +7,8 @@ import pytest
 from world import BIN
 
 from autoiso import resolve
+from autoiso.plan.evaluate import Evaluation
 from autoiso.plan.plan import make_plan
-from autoiso.policy.evaluate import Evaluation
 
 TOP = ("bin", "sbin", "lib", "lib64")
 
@@ -113,7 +113,7 @@ def test_the_default_plan_touches_nothing_unrelated(in_process, monkeypatch):
         real = getattr(os, name)
         monkeypatch.setattr(os, name, lambda p, *a, real=real, **k: touched.append(str(p)) or real(p, *a, **k))
     location = resolve.locate(str(world.app))
-    plan = make_plan(location, Evaluation(location, []).policy)
+    plan = make_plan(Evaluation(location, []))
     monkeypatch.undo()
     assert str(world.app) in touched
     assert not [path for path in touched if path == "/" or path.startswith("/mnt") or "unrelated" in path]

@@ -11,12 +11,14 @@ import time
 from pathlib import Path
 
 BIN = Path(sys.executable).parent
+PROGRAMS = BIN.parent.parent / "programs"  # see tools/programs
 CHECKOUT = Path(__file__).parent.parent
+PATIENCE = int(os.environ.get("TEST_PATIENCE", 30))  # seconds
 KEY = "dummy-private-key"
 TOKEN = "dummy-exported-token"
 
 
-def wait_for(condition, describe=lambda: "", seconds=20):
+def wait_for(condition, describe=lambda: "", seconds=PATIENCE):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"timed out: {describe()}"
@@ -149,6 +151,10 @@ class World:
 
     def pane(self, *flags, **options):
         return Pane(self, flags, options)
+
+    def offline(self):
+        """Every later command runs in a network namespace with nothing in it."""
+        self.prefix = ["unshare", "--map-current-user", "--net"]
 
     def closing(self, thing):
         self.closers.append(thing.close)

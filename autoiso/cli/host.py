@@ -1,4 +1,4 @@
-"""Checking the host, and fitting autoiso into it."""
+"""Checking the host."""
 
 import typer
 
@@ -22,11 +22,3 @@ def doctor(as_json: Json = False) -> None:
             rows += [["", "", line] for line in finding.fix.splitlines()]
         show_table(rows, {probes.OK: "green", probes.WEAKER: "yellow", probes.FAILED: "red"})
     raise typer.Exit(any(finding.result == probes.FAILED for finding in findings))
-
-
-@app.command(hidden=True)
-def tmux() -> None:
-    """Load the plugin into the tmux server that runs this command."""
-    from autoiso.integration import tmux as plugin
-
-    plugin.load(plugin.current_server())

@@ -11,10 +11,10 @@ from autoiso import files, paths, records, resolve
 from autoiso.cli.terminal import Yes, confirm, require_host, show, show_table
 from autoiso.errors import Refusal
 from autoiso.plan import grants, links
+from autoiso.plan.evaluate import Evaluation, Marker, approve
 from autoiso.policy import editing, expand, trust
-from autoiso.policy.evaluate import Evaluation, approve
 from autoiso.policy.model import Policy
-from autoiso.policy.parse import parse
+from autoiso.policy.parse import decode, parse
 from autoiso.resolve import Location
 
 app = typer.Typer()
@@ -29,7 +29,7 @@ def marked_location(folder: str = ".") -> Location:
         raise Refusal(f"{folder}: is not a folder", "Give a folder in the marked tree.")
     resolve.note_collections(resolve.locate(real))
     location = resolve.locate(real)
-    if not location.marked:
+    if not location.marked and not os.environ.get("ISOLATE_EXTRA_CONFIG"):
         raise Refusal(f"no {paths.MARKER} marks {real}", "Create one with `autoiso init`.")
     return location
 
@@ -51,7 +51,7 @@ def init(folder: Folder = ".") -> None:
 def edit(folder: Folder = ".", yes: Yes = False) -> None:
     """Open the nearest marker in your editor, then review the change."""
     require_host("edit")
-    marker = _own_file(marked_location(folder).markers[-1])
+    marker = _own_file((marked_location(folder).markers or [os.environ["ISOLATE_EXTRA_CONFIG"]])[-1])
     editor = shlex.split(os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi")
     if subprocess.run([*editor, marker], cwd="/").returncode:
         raise Refusal(f"{editor[0]} failed, so nothing was approved", "Review the marker with `autoiso trust`.")
@@ -63,21 +63,32 @@ def trust_markers(folder: Folder = ".", yes: Yes = False) -> None:
     """Show how this folder's markers would change its permissions, and approve that."""
     require_host("trust")
     location = marked_location(folder)
-    evaluation = Evaluation(location, [], repair=True)
+    evaluation = Evaluation(location, [], reviewing=True)
+    approved = [_run_if_script(marker, evaluation, yes).as_approved() for marker in evaluation.markers]
     gone = [marker.path for marker in evaluation.markers if marker.content is None]
-    changed = _show_change(evaluation.policy, evaluation.if_trusted())
+    changed = _show_change(evaluation.policy, evaluation.merge(approved))
     for path in gone:
         show(f"- {paths.shorten(path)} is gone, and will no longer mark its tree", "red")
     if changed or gone:
         confirm("Approve?", yes)
     with trust.lock():
         # What was shown is what is stored, whatever the files hold by now.
-        for marker in evaluation.markers:
+        for marker in approved:
             if marker.path in gone:
                 trust.forget(marker.path)
             else:
-                approve(marker.as_approved(), location)
+                approve(marker, location)
     show(f"Approved. {_NEXT}" if changed or gone else "Approved; no permission changes.")
+
+
+def _run_if_script(marker: Marker, evaluation: Evaluation, yes: bool) -> Marker:
+    if not marker.is_bash or marker.record.digest == paths.digest(marker.content or b""):
+        return marker
+    show(f"{paths.shorten(marker.path)} is a bash script. What it grants can depend on your environment:")
+    for number, line in enumerate(decode(marker.content or b"", marker.path).splitlines(), 1):
+        show(f"{number:4}  {line.expandtabs(4)}")
+    confirm("Run it in a throwaway sandbox?", yes)
+    return evaluation.with_script_run(marker)
 
 
 @app.command()
@@ -137,7 +148,7 @@ def _deny_entry(pattern: str, folder: str) -> str:
 
 def _project_marker(location: Location) -> str:
     """Never a collection's marker from within a project: that would reach every sibling."""
-    return os.path.join(max(location.marked[-1], location.project, key=len), paths.MARKER)
+    return os.path.join(max([*location.marked[-1:], location.project or "/"], key=len), paths.MARKER)
 
 
 def _own_file(marker: str) -> str:
@@ -153,12 +164,16 @@ def _add(additions: dict[str, list[Any]], yes: bool) -> None:
     path = _own_file(_project_marker(location))
     location = Location(location.cwd, list(dict.fromkeys([*location.marked, os.path.dirname(path)])), location.project)
     evaluation = Evaluation(location, [])
-    *outer, old = evaluation.markers
+    old = next(marker for marker in evaluation.markers if marker.path == path)
+    if old.is_bash:
+        raise Refusal(f"{path} is a bash marker, which only you can change", "Use `autoiso edit`.")
     content = old.content or b""
     for key, items in additions.items():
         content = editing.with_items(content, path, key, items)
     new = old.with_approved_items(content, parse(content, path), additions)
-    if _show_change(evaluation.policy, evaluation.merge([*outer, new])):
+    if _show_change(
+        evaluation.policy, evaluation.merge([new if marker is old else marker for marker in evaluation.markers])
+    ):
         confirm(f"Add this to {paths.shorten(path)}?", yes)
     with trust.lock():
         if files.read(path) != old.content:
@@ -178,6 +193,6 @@ def _show_change(before: Policy, after: Policy) -> bool:
             real = os.path.realpath(path)
             if real != path:
                 show(f"! {paths.shorten(path)} leads to {paths.shorten(real)}", "yellow")
-            if power := grants.warning(path) or grants.warning(real):
-                show(f"! {path} gives the sandbox {power}", "yellow")
+            for warning in grants.warnings(grant):
+                show(f"! {warning}", "yellow")
     return bool(rows)

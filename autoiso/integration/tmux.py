@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import tempfile
+from functools import partial
 
 import libtmux
 
@@ -33,11 +34,48 @@ def run(server: libtmux.Server, *command: str) -> list[str]:
     return result.stdout
 
 
-def load(server: libtmux.Server) -> None:
-    def option(name: str) -> str:
-        return "\n".join(run(server, "show-option", "-gqv", name))
+def config_files() -> list[str]:
+    """In the order that tmux reads them."""
+    folders = dict.fromkeys([os.path.dirname(paths.config_dir()), f"{paths.home()}/.config"])
+    return [f"{paths.home()}/.tmux.conf", *(f"{folder}/tmux/tmux.conf" for folder in folders)]
 
-    launcher = shlex.quote(programs.own("auto-isolate"))
+
+def config_file() -> str:
+    return ([path for path in config_files() if os.path.exists(path)] or config_files()[:1])[-1]
+
+
+def config_lines() -> list[str]:
+    """default-command is set here too, so that a broken install opens no ordinary shell."""
+
+    def quoted(text: str) -> str:
+        return '"' + re.sub(r'["$\\]', r"\\\g<0>", text) + '"'
+
+    load_plugin = shlex.quote(programs.own("autoiso")).replace("#", "##") + " tmux"
+    return [f"set-option -g default-command {quoted(_launcher())}", f"run-shell {quoted(load_plugin)}"]
+
+
+def _launcher() -> str:
+    return shlex.quote(programs.own("auto-isolate"))
+
+
+def _option(server: libtmux.Server, name: str) -> str:
+    return "\n".join(run(server, "show-option", "-gqv", name))
+
+
+def unload(server: libtmux.Server) -> None:
+    if "auto-isolate" in _option(server, "default-command"):
+        run(server, "set-option", "-gu", "default-command")
+    for binding in run(server, "list-keys", "-T", "prefix"):
+        if programs.own("autoiso") in binding:
+            run(server, "unbind-key", shlex.split(binding)[3])
+    # Without these, the segment and the split bindings expand to nothing.
+    for name in ("@autoiso-segment", "@autoiso-split"):
+        run(server, "set-option", "-gu", name)
+
+
+def load(server: libtmux.Server) -> None:
+    option = partial(_option, server)
+    launcher = _launcher()
     # Session restorers put `exec` before this themselves, but fish alone would not replace itself.
     is_fish = os.path.basename(option("default-shell")) == "fish"
     run(server, "set-option", "-g", "default-command", f"exec {launcher}" if is_fish else launcher)

@@ -7,7 +7,7 @@ import signal
 
 from autoiso import errors, files, paths, records, resolve
 from autoiso.errors import Refusal
-from autoiso.keeper import host, mount_points
+from autoiso.keeper import host, mount_points, seeds
 from autoiso.keeper.guard.mounter import PINS, STAGING
 from autoiso.keeper.instances import Instance, project_lock
 from autoiso.keeper.keeper import Keeper
@@ -15,10 +15,10 @@ from autoiso.keeper.sandbox import Sandbox
 from autoiso.launch import process
 from autoiso.launch.ticket import Request, Ticket, code_stamp
 from autoiso.plan import view as kinds
+from autoiso.plan.evaluate import Evaluation
 from autoiso.plan.plan import Plan, make_plan
 from autoiso.plan.view import Mount
 from autoiso.policy import trust
-from autoiso.policy.evaluate import Evaluation
 from autoiso.protocol import Channel
 
 
@@ -68,13 +68,16 @@ def _evaluate(request: Request) -> tuple[Request, Evaluation]:
 
 def sandbox_id(evaluation: Evaluation) -> str:
     tree = evaluation.location.tree_identity()
-    return paths.digest("\0".join([code_stamp(), paths.home(), tree, evaluation.policy.identity()]))
+    # A grant that was missing, or a wrapped program's new version, needs new mounts.
+    missing = [path for path, grant in evaluation.policy.grants.items() if not os.path.exists(grant.source or path)]
+    parts = [code_stamp(), paths.home(), tree, evaluation.policy.identity(), *missing, *evaluation.wrapped_programs]
+    return paths.digest("\0".join(parts))
 
 
 def _provide(request: Request) -> Keeper | Channel:
     request, evaluation = _evaluate(request)
     project = request.location.project
-    plan = make_plan(request.location, evaluation.policy)
+    plan = make_plan(evaluation)
     with project_lock(project):
         instance, provider = _find(request, sandbox_id(evaluation)) or _start(plan, sandbox_id(evaluation))
         ticket = Ticket()
@@ -84,6 +87,8 @@ def _provide(request: Request) -> Keeper | Channel:
         ticket.env_defaults = plan.policy.env_defaults
         ticket.env_passed = list(plan.policy.env_passed)
         ticket.env_set = plan.env
+        ticket.env_unset = list(plan.policy.env_unset)
+        ticket.path_additions = plan.policy.home["path"]
         ticket.save(request.ticket_file)
     return provider
 
@@ -108,6 +113,7 @@ def _start(plan: Plan, new_id: str) -> tuple[Instance, Keeper | Channel]:
     try:
         _add_own_files(plan, instance)
         sandbox = Sandbox(mount_points.prepare(plan.view, project, alone), own_network=False)
+        seeds.sow(plan)
         # After the fork, so that panes keep the user's limit.
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
@@ -134,6 +140,10 @@ def _record_writable(plan: Plan) -> None:
 def _add_own_files(plan: Plan, instance: Instance) -> None:
     info = f"{instance.folder}/sandbox.json"
     files.write(info, json.dumps({"project": plan.location.project}).encode(), durable=False)
+    for number, (path, content) in enumerate(plan.dotfiles.stand_ins.items()):
+        source = f"{instance.folder}/blanked/{number}"
+        files.write(source, content, 0o700 if os.access(path, os.X_OK) else 0o600, durable=False)
+        plan.view.add(Mount(kinds.SUPPLIED, path, "dotfile, with secrets blanked", source))
     plan.view.add(Mount(kinds.PARENTS, paths.INSIDE, "autoiso"))
     plan.view.add(Mount(kinds.SUPPLIED, paths.INSIDE_INFO, "autoiso", info))
     for path in (STAGING, PINS):

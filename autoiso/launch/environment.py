@@ -25,4 +25,9 @@ def _selected(patterns: list[str], host: dict[str, str]) -> list[str]:
 def inside(ticket: Ticket, host: dict[str, str]) -> dict[str, str]:
     env = {name: without_url_passwords(host[name]) for name in _selected(ticket.env_defaults, host)}
     env.update({name: host[name] for name in _selected(ticket.env_passed, host)})
-    return env | ticket.env_set
+    env |= ticket.env_set
+    if ticket.path_additions:
+        env["PATH"] = ":".join([env.get("PATH", "/usr/local/bin:/usr/bin:/bin"), *ticket.path_additions])
+    for name in ticket.env_unset:
+        env.pop(name, None)
+    return env

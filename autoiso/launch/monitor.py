@@ -8,12 +8,15 @@ import os
 import select
 import termios
 
+from autoiso import files, protocol
 from autoiso.launch import process
 from autoiso.launch.process import Command, signal
 from autoiso.protocol import Channel
 
 # How the command gets a terminal.
 NO_TERMINAL, HANDED_OVER, FOREGROUND, BACKGROUND = "none", "handed-over", "foreground", "background"
+# Set for a shell that may ask to continue somewhere else.
+LEAVE_VARIABLE = "AUTOISO_MAY_LEAVE"
 
 # A terminal sends these to the whole job. Others go to the command alone, as `kill PID` would.
 _FOR_THE_JOB = (signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGHUP, signal.SIGCONT, signal.SIGWINCH)
@@ -49,6 +52,7 @@ def run_pane(launcher: Channel) -> None:
     terminal = fds[3] if job.mode != NO_TERMINAL else -1
     if terminal >= 0:
         fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
+    door = _Door(launcher) if LEAVE_VARIABLE in job.env else None
     signals = process.signal_pipe([signal.SIGCHLD, signal.SIGHUP, signal.SIGTERM, signal.SIGINT])
     for number in _JOB_CONTROL:
         signal.signal(number, signal.SIG_IGN)
@@ -61,7 +65,9 @@ def run_pane(launcher: Channel) -> None:
         pass
     for fd in fds[:3]:
         os.close(fd)
-    status = _supervise(child, launcher, signals, terminal)
+    status = _supervise(child, launcher, signals, terminal, door)
+    if door:
+        files.remove(door_path(os.getpid()))
     launcher.send("exit", str(status))
 
 
@@ -89,12 +95,37 @@ def _become(job: Job, fds: list[int]) -> None:
     os._exit(status)
 
 
-def _supervise(child: int, launcher: Channel, signals: int, terminal: int) -> int:
-    watched = [signals, launcher.fileno()]
+def door_path(monitor_pid: int) -> str:
+    return f"/run/autoiso-pane.{monitor_pid}"
+
+
+class _Door:
+    """Carries a shell's wish to change folder to the launcher, and the answer back."""
+
+    def __init__(self, launcher: Channel) -> None:
+        self.launcher = launcher
+        files.remove(door_path(os.getpid()))
+        self.listener = protocol.listen(door_path(os.getpid()))
+        self.asker: Channel | None = None
+
+    def admit(self) -> None:
+        self.asker = protocol.accept(self.listener)
+        self.launcher.send("leave", "".join(self.asker.receive()))
+
+    def answer(self, objection: str) -> None:
+        if self.asker:
+            self.asker.send(objection)
+            self.asker.close()
+
+
+def _supervise(child: int, launcher: Channel, signals: int, terminal: int, door: _Door | None) -> int:
+    watched = [signals, launcher.fileno(), *([door.listener.fileno()] if door else [])]
     while True:
         ready = select.select(watched, [], [])[0]
         if signals in ready and signal.SIGHUP in os.read(signals, 64):
             _hang_up(child)
+        if door and door.listener.fileno() in ready:
+            door.admit()
         if launcher.fileno() in ready:
             match launcher.receive():
                 case ["signal", number]:
@@ -103,6 +134,8 @@ def _supervise(child: int, launcher: Channel, signals: int, terminal: int) -> in
                     os.tcsetpgrp(terminal, child)
                 case ["background"]:
                     os.tcsetpgrp(terminal, os.getpid())
+                case ["answer", objection] if door:
+                    door.answer(objection)
                 case _:
                     watched.remove(launcher.fileno())
                     _hang_up(child)
@@ -112,7 +145,7 @@ def _supervise(child: int, launcher: Channel, signals: int, terminal: int) -> in
             return code if code >= 0 else 128 - code
         if pid:
             launcher.send("stopped", str(os.WSTOPSIG(status)))
-        if len(watched) == 1:
+        if launcher.fileno() not in watched:
             return 128 + signal.SIGHUP  # Nobody is left to tell; the command is now a background job.
 
 

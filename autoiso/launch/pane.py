@@ -61,10 +61,21 @@ class Pane:
         except OSError:
             pass  # The server is gone, and the pane with it.
 
-    def wait(self) -> None:
-        if self._labelling:
-            os.waitpid(self._labelling, 0)
+    def wait(self, options: int = 0) -> None:
+        try:
+            if self._labelling and os.waitpid(self._labelling, options)[0]:
+                self._labelling = 0
+        except ChildProcessError:  # SIGCHLD is ignored, so the kernel has reaped it.
             self._labelling = 0
+
+    def respawn(self, folder: str, argv: list[str]) -> None:
+        """Replace the pane's program, on a new terminal. What is on the screen goes to the scrollback."""
+        try:
+            os.write(1, b"\x1b[?1049l\x1b[H\x1b[2J")
+        except OSError:
+            pass
+        self.run(["respawn-pane", "-k", "-t", self.id, "-c", folder.replace("#", "##"), *argv])
+        self.wait()
 
     def label(self, state: str, anchor: str = "") -> None:
         # Options outlive a respawn, so formats trust them only while the pid is the pane's.

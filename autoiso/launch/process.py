@@ -82,6 +82,11 @@ class Command:
             shell = next((user.pw_shell for user in pwd.getpwall() if user.pw_uid == os.getuid()), "/bin/sh")
         return cls(shell, ["-" + os.path.basename(shell)])
 
+    @property
+    def is_interactive_shell(self) -> bool:
+        options_only = all(word in ("-l", "--login", "-i") for word in self.argv[1:])
+        return options_only and os.path.basename(self.program) in ("bash", "zsh", "fish")
+
     def try_exec(self, env: dict[str, str]) -> int:
         """Become the program, as execvp would. If that fails, say why and return the exit status."""
         for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and exec would keep that

@@ -7,7 +7,6 @@ from autoiso import errors
 from autoiso.errors import Refusal
 from autoiso.launch import bypass, process
 from autoiso.launch.pane import Pane
-from autoiso.launch.process import Command
 
 
 def would_close_terminal(pane: Pane | None, is_shell: bool) -> bool:
@@ -18,21 +17,24 @@ def would_close_terminal(pane: Pane | None, is_shell: bool) -> bool:
     return leader == os.getpid() or (leader == os.getpgrp() and process.read_proc(leader, "comm") == b"fish\n")
 
 
-def wants_retry() -> bool:
-    """Ask what to do next. A bypass opens a shell, and never runs the refused command."""
+RETRY, BYPASS, QUIT = "retry", "bypass", "quit"
+
+
+def ask_next_step() -> str:
+    """A bypass is recorded before it is returned."""
     while True:
         termios.tcflush(0, termios.TCIFLUSH)  # What was typed for the shell is not an answer.
         os.write(2, b"\nNothing was run. [r]etry (Enter), [b]ypass: a shell that is NOT isolated, [q]uit: ")
         line = os.read(0, 1024)
         answer = line.strip().lower()
         if not line or answer in (b"q", b"quit"):
-            return False
+            return QUIT
         if answer in (b"", b"r", b"retry"):
-            return True
+            return RETRY
         if answer in (b"b", b"bypass"):
             try:
                 bypass.record()
             except (Refusal, OSError) as error:
                 errors.as_refusal(error).report()
             else:
-                Command.of([]).exec()
+                return BYPASS

@@ -6,13 +6,13 @@ import select
 from autoiso import errors
 from autoiso.launch import pane as labels
 from autoiso.launch import process
-from autoiso.launch.monitor import Job
+from autoiso.launch.monitor import LEAVE_VARIABLE, Job
 from autoiso.launch.pane import Pane
 from autoiso.launch.process import signal
 from autoiso.launch.streams import Streams
 from autoiso.protocol import Channel
 
-_RELAYED = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGTSTP", "SIGWINCH")
+_RELAYED = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGTSTP", "SIGWINCH", "SIGCHLD")
 _STOPS = {str(getattr(signal, name)) for name in ("SIGSTOP", "SIGTSTP", "SIGTTIN", "SIGTTOU")}
 _STATUSES = {str(status): status for status in range(256)}
 _SHORT_MESSAGE = 1 << 14
@@ -38,8 +38,11 @@ class Session:
         self.pane = pane
         self.anchor = anchor
         self.labelled = False
+        self.destination: str | None = None  # where the shell may continue, once it has exited
+        self.may_leave = False
 
     def run(self, job: Job) -> int:
+        self.may_leave = LEAVE_VARIABLE in job.env
         numbers = [getattr(signal, name) for name in _RELAYED]
         signals = process.signal_pipe([n for n in numbers if signal.getsignal(n) != signal.SIG_IGN])
         self.streams.before_start()
@@ -59,7 +62,7 @@ class Session:
 
     def _relay(self, signals: int) -> int:
         while not self.streams.hung_up:
-            self._label(self.streams.owns_screen and self.streams.fds[0] == self.streams.fds[-1])
+            self._label(self.streams.owns_screen and self.streams.is_interactive)
             awaited = self.streams.awaited() | {signals: select.POLLIN, self.monitor.fileno(): select.POLLIN}
             if self.keeper:
                 awaited[self.keeper.fileno()] = select.POLLIN
@@ -69,13 +72,18 @@ class Session:
             ready = dict(poll.poll(self.streams.patience))
             self.streams.step(ready)
             for number in os.read(signals, 64) if signals in ready else ():
-                self.streams.on_signal(number, self.monitor)
+                if number != signal.SIGCHLD:
+                    self.streams.on_signal(number, self.monitor)
+                elif self.pane:
+                    self.pane.wait(os.WNOHANG)
             if self.keeper and self.keeper.fileno() in ready and not self._hear_keeper(self.keeper):
                 break
             if self.monitor.fileno() in ready:
                 match self.monitor.receive(_SHORT_MESSAGE):
                     case ["stopped", stop] if stop in _STOPS:
                         self._on_stop(int(stop))
+                    case ["leave", folder] if self.may_leave:
+                        self._consider_leaving(folder)
                     case ["exit", status] if status in _STATUSES:
                         return _STATUSES[status]
                     case _:
@@ -92,7 +100,19 @@ class Session:
                 self.keeper = None  # The sandbox outlives its keeper, as closed as before.
         return True
 
+    def _consider_leaving(self, folder: str) -> None:
+        from autoiso.launch import landing
+
+        try:
+            self.destination = landing.check(folder)
+            self.monitor.send("answer", "")
+        except (errors.Refusal, OSError) as error:
+            self.monitor.send("answer", errors.as_refusal(error).cause)
+
     def _on_stop(self, number: int) -> None:
+        if self.may_leave:  # The shell above is in the middle of a hook, and cannot take the terminal back.
+            self.monitor.send("signal", str(signal.SIGCONT))
+            return
         if self.pane and self.pane.leader != os.getpid():
             self._label(False)
             self.pane.wait()

@@ -41,9 +41,11 @@ class Pump:
 class Streams:
     mode = "none"
     terminal_name = ""
+    is_interactive = False  # whether both input and output are the terminal
     owns_screen = False  # whether what the person types goes to the sandbox
     patience: int | None = None  # milliseconds until `step` wants to run without an event
     hung_up = False
+    offer = ""
 
     def __init__(self) -> None:
         self.fds = [0, 1, 2]

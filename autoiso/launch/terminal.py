@@ -13,13 +13,14 @@ from autoiso.protocol import Channel
 
 _IFLAG, _OFLAG, _LFLAG, _CC = 0, 1, 3, 6
 _MIRROR_AFTER_MS = 30
+_PASTE_ENABLED = b"\x1b[?2004h"
 
 
 class HandedOver(Streams):
     """A tmux pane's own terminal, which ends with the pane. Nothing is relayed."""
 
     mode = modes.HANDED_OVER
-    owns_screen = True
+    is_interactive = owns_screen = True
 
     def __init__(self) -> None:
         super().__init__()
@@ -67,8 +68,8 @@ class PrivatePty(Streams):
         termios.tcsetattr(self.slave, termios.TCSANOW, self.saved)
         self._copy_size()
         self.keys = Pump(self.real, self.master)
-        self.interactive = terminals[:2] == [0, 1]
-        self.mode = modes.FOREGROUND if self.interactive and self._in_foreground() else modes.BACKGROUND
+        self.is_interactive = terminals[:2] == [0, 1]
+        self.mode = modes.FOREGROUND if self.is_interactive and self._in_foreground() else modes.BACKGROUND
         self.mirrored = ("", b"")
 
     def before_start(self) -> None:
@@ -84,6 +85,7 @@ class PrivatePty(Streams):
         super().step(ready)
         if self.owns_screen:
             self.keys.step(ready)
+            self.offer = "" if self.real in ready else self.offer
             self.hung_up = self.keys.done
         if self.master in ready:
             self._show_output()
@@ -104,7 +106,7 @@ class PrivatePty(Streams):
         if not (wants_keys and self._in_foreground()):
             self._release_keys()
             stop_self(number if wants_keys else signal.SIGTSTP)
-        if (wants_keys or self.interactive) and self._in_foreground():
+        if (wants_keys or self.is_interactive) and self._in_foreground():
             self._take_keys()
         monitor.send("foreground" if self.owns_screen else "background")
         monitor.send("signal", str(signal.SIGCONT))
@@ -135,7 +137,7 @@ class PrivatePty(Streams):
         raw[_IFLAG] &= ~(termios.ICRNL | termios.IGNCR | termios.INLCR | termios.ISTRIP | termios.IXON)
         raw[_LFLAG] &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN | termios.ISIG)
         raw[_CC][termios.VMIN], raw[_CC][termios.VTIME] = 1, 0
-        if self.interactive:  # The rest of a pipeline still needs its newlines translated.
+        if self.is_interactive:  # The rest of a pipeline still needs its newlines translated.
             raw[_OFLAG] &= ~termios.OPOST
         termios.tcsetattr(self.real, termios.TCSADRAIN, raw)
         self._copy_size()
@@ -158,6 +160,10 @@ class PrivatePty(Streams):
             data = os.read(self.master, CHUNK)
         except OSError:
             return False
+        if self.offer and _PASTE_ENABLED in data:
+            # As a paste, it waits in the line editor of any shell, and runs only on Enter.
+            self.keys.pending += b"\x1b[200~%b\x1b[201~" % os.fsencode(self.offer.replace("\x1b", ""))
+            self.offer = ""
         try:
             while data:
                 data = data[os.write(self.real, data) :]

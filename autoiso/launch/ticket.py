@@ -77,6 +77,8 @@ class Ticket:
         self.env_defaults: list[str] = []  # passed with any password in a URL removed
         self.env_passed: list[str] = []
         self.env_set: dict[str, str] = {}
+        self.env_unset: list[str] = []
+        self.path_additions: list[str] = []
 
     def save(self, path: str) -> None:
         files.write(path, marshal.dumps({**vars(self), "inputs": vars(self.inputs)}), durable=False)

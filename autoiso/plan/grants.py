@@ -5,6 +5,7 @@ import stat
 
 from autoiso import paths, records, repository
 from autoiso.errors import Refusal, unsupported_policy
+from autoiso.launch.ticket import Inputs
 from autoiso.plan import links
 from autoiso.plan import view as kinds
 from autoiso.plan.view import View
@@ -22,6 +23,8 @@ _WAYS_OUT = {
     "/WSL": "the power to start Windows programs",
     "/bus": "the power to start programs on the host, through D-Bus",
     "/.X11-unix": "the power to read the screen and type into any X11 window",
+    "/pipewire-0": "the microphone and the camera",
+    "/pulse/native": "the microphone, and the power to load modules into the sound server",
     "/daemon-socket": "the power to build and fetch through the host's Nix daemon",
 }
 
@@ -49,24 +52,35 @@ def git_notices(view: View, project: str) -> list[str]:
     return [f"git will fail here: .git leads to {git_dir}; `autoiso allow --write` can grant it"]
 
 
-def add_grants(view: View, policy: Policy) -> list[str]:
+def add_grants(view: View, policy: Policy, inputs: Inputs) -> list[str]:
     """Returns notices."""
-    notices = []
+    notices, renamed = [], []
     for grant in policy.grants.values():
-        trail = links.follow(grant.path)
+        trail = links.follow(grant.source or grant.path)
         if link := trail.planted_link():
             raise Refusal(
                 f"{grant.origin}: {grant.path} leads through the link {link}, which a sandbox could have planted",
                 f"If you mean {trail.real}, grant that path.",
             )
         if trail.status is None:
-            if grant.access != model.DEVICE and not grant.origin.startswith("profile "):
+            if grant.access != model.DEVICE and not grant.optional:
+                inputs.stamp(grant.path)
                 notices.append(f"{grant.origin}: {paths.shorten(grant.path)} does not exist, so it is left out")
             continue
         _check(grant, trail.real, trail.status)
-        view.expose(trail, _KINDS[grant.access], grant.origin)
-        if power := warning(grant.path) or warning(trail.real):
-            notices.append(f"{grant.origin}: {grant.path} gives this sandbox {power}")
+        if grant.source:
+            renamed.append(kinds.Mount(_KINDS[grant.access], grant.path, grant.origin, trail.real, trail.status))
+        else:
+            view.expose(trail, _KINDS[grant.access], grant.origin)
+        if not grant.optional:
+            notices += [f"{grant.origin}: {text}" for text in warnings(grant)]
+    for mount in renamed:
+        if view.shows_host(mount.path) and links.follow(mount.path)[:2] != ({}, mount.path):
+            raise Refusal(f"{mount.origin}: {mount.path} leads through a link", "Bind onto a real folder.")
+        if view.shows_host(mount.path) and not os.path.exists(mount.path):
+            raise unsupported_policy(f"{mount.origin}: binding onto {mount.path} would create it", "Create it first.")
+        _check(policy.grants[mount.path], mount.path, mount.status or os.stat(mount.source))
+        view.add(mount)
     for path, origin in policy.downgrades.items():
         trail = links.follow(path)
         if trail.status and view.shows_host(trail.real) and view.at(trail.real).kind == kinds.WRITABLE:
@@ -74,8 +88,16 @@ def add_grants(view: View, policy: Policy) -> list[str]:
     return notices
 
 
-def warning(path: str) -> str | None:
-    return next((power for ending, power in _WAYS_OUT.items() if path.endswith(ending)), None)
+def warnings(grant: Grant) -> list[str]:
+    """What the grant means that its path does not say."""
+    path = grant.source or grant.path
+    spellings, short = (path, os.path.realpath(path)), paths.shorten(path)
+    found = [
+        f"{short} gives the sandbox {p}" for end, p in _WAYS_OUT.items() if any(s.endswith(end) for s in spellings)
+    ]
+    if grant.access == model.WRITE and os.path.isfile(path):
+        found.append(f"{short} is a single file, so saving it by rename fails; for such programs grant its folder")
+    return found
 
 
 def _check(grant: Grant, real: str, status: os.stat_result) -> None:

@@ -4,8 +4,11 @@ import os
 
 from autoiso import paths
 from autoiso.errors import Refusal
-from autoiso.plan import links
+from autoiso.launch import wrapped
+from autoiso.launch.ticket import Inputs
+from autoiso.plan import links, toolchains
 from autoiso.plan import view as kinds
+from autoiso.plan.dotfiles import Dotfiles
 from autoiso.plan.view import Mount, View
 from autoiso.policy.model import Policy
 
@@ -19,8 +22,20 @@ def add_private_folders(view: View, project: str) -> None:
     view.add(Mount(kinds.PRIVATE, "/var/tmp", "the project's own", f"{stored}/var-tmp"))
 
 
-def add_dotfiles(view: View, policy: Policy) -> None:
-    for path in policy.dotfiles:
-        trail = links.follow(path)
-        if not trail.planted_link():
-            view.offer(trail, "dotfile")
+def add_user_files(view: View, policy: Policy) -> Dotfiles:
+    home = policy.home
+    for path in home["tools"]:
+        toolchains.add_tool(view, path)
+    for folder in dict.fromkeys(home["commands"] + toolchains.folders_on_path()):
+        toolchains.add_commands(view, folder)
+    for name in policy.programs:
+        if program := wrapped.find(name):
+            toolchains.add_program(view, program)
+    # Like their content, the variables that dotfiles name count when a sandbox starts, not for each pane.
+    dotfiles = Dotfiles(view, Inputs(), home["tools"], home["seed"])
+    for path in home["dotfiles"]:
+        dotfiles.add(path)
+    for folder in home["commands"]:
+        dotfiles.blank_scripts(folder)
+    dotfiles.folders += home["folders"]
+    return dotfiles

@@ -44,3 +44,9 @@ def follow(path: str) -> Trail:
         return Trail(links, real or "/", os.lstat(real or "/"))
     except OSError:
         return Trail(links, real, None)
+
+
+def in_real_folder(path: str) -> str:
+    """The real path of the name itself, even if it is a link."""
+    folder, name = os.path.split(path)
+    return os.path.join(follow(folder).real, name)

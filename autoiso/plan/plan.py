@@ -3,10 +3,12 @@
 import os
 from typing import NamedTuple
 
-from autoiso import paths
+from autoiso import files, paths
 from autoiso.errors import Refusal
 from autoiso.plan import grants, home, links, system
 from autoiso.plan import view as kinds
+from autoiso.plan.dotfiles import Dotfiles
+from autoiso.plan.evaluate import Evaluation
 from autoiso.plan.view import Mount, View
 from autoiso.policy.model import Policy
 from autoiso.resolve import Location
@@ -16,29 +18,32 @@ class Plan(NamedTuple):
     location: Location
     policy: Policy
     view: View
+    dotfiles: Dotfiles
     hidden: dict[str, str]  # host paths that no grant uncovers, with the reason
     frozen: dict[str, str]  # host paths that no grant makes writable
     env: dict[str, str]
     notices: list[str]
 
 
-def make_plan(location: Location, policy: Policy) -> Plan:
+def make_plan(evaluation: Evaluation) -> Plan:
+    location, policy = evaluation.location, evaluation.policy
     view = View()
     system.add_system(view)
     home.add_private_folders(view, location.project)
-    notices = grants.add_project(view, location) + grants.add_grants(view, policy)
+    notices = grants.add_project(view, location) + grants.add_grants(view, policy, evaluation.inputs)
     notices += grants.git_notices(view, location.project)
     for mount in list(view.by_path.values()):
         if mount.kind in (kinds.READ_ONLY, kinds.WRITABLE):
             view.seal_parents(mount.path)
     system.add_code(view)
-    home.add_dotfiles(view, policy)
+    dotfiles = home.add_user_files(view, policy)
+    notices += dotfiles.notices
     runtime = _runtime_folder()
     view.by_path.setdefault(runtime, Mount(kinds.SCRATCH, runtime, "the sandbox's own"))
     env = {name: value for name, (value, _) in policy.env_set.items()}
-    env = {"HOME": paths.home(), "XDG_RUNTIME_DIR": runtime, **env}
+    env = {"HOME": paths.home(), "XDG_RUNTIME_DIR": runtime, **policy.home_env, **env}
     env |= {"ISOLATE_ENV": location.project or paths.home(), "PROMPT_ENV_INDICATOR": "isolated"}
-    return Plan(location, policy, view, _hidden(policy), _frozen(), env, notices)
+    return Plan(location, policy, view, dotfiles, _hidden(policy), _frozen(), env, notices)
 
 
 def _runtime_folder() -> str:
@@ -66,6 +71,13 @@ def _hidden(policy: Policy) -> dict[str, str]:
 
 def _frozen() -> dict[str, str]:
     config = _own_folder(paths.config_dir())
-    settings = [config, f"{config}/config.toml", f"{config}/profiles", os.path.dirname(paths.ADMIN_POLICY)]
+    settings = [
+        config,
+        f"{config}/config.toml",
+        f"{config}/profiles",
+        paths.shims_dir(),
+        os.path.dirname(paths.ADMIN_POLICY),
+    ]
     frozen = dict.fromkeys(settings, "autoiso's config")
+    frozen |= dict.fromkeys((f"{config}/profiles/{name}" for name in files.names(f"{config}/profiles")), "a profile")
     return frozen | dict.fromkeys(system.code_paths(), "autoiso's code")

@@ -2,6 +2,8 @@
 
 import os
 
+from autoiso import records
+from autoiso.errors import unsupported_policy
 from autoiso.launch.ticket import Inputs
 from autoiso.policy import expand, profiles
 from autoiso.policy.model import DEVICE, READ, WRITE, Grant, Policy
@@ -10,7 +12,7 @@ from autoiso.policy.rules import Rule
 _ACCESS = {"files.read": READ, "files.write": WRITE, "files.devices": DEVICE}
 
 # Keys whose rules can take something away. The others only ever grant.
-RESTRICTING = ("use", "files.read")
+RESTRICTING = ("use", "files.read", "bind.read", "env.unset")
 
 
 class Merger:
@@ -31,6 +33,10 @@ class Merger:
         for rule in self._with_profiles(rules, set()):
             if rule.key == "files.read" and (path := self._path(rule, base, quiet=True)):
                 self.policy.downgrades[path] = rule.origin()
+            elif rule.key == "bind.read":
+                self.policy.downgrades[rule.value[1]] = rule.origin()
+            elif rule.key == "env.unset":
+                self._apply(rule, base)
 
     def _with_profiles(self, rules: list[Rule], seen: set[str]) -> list[Rule]:
         """Profiles come first, so that the layer's own switches win."""
@@ -45,7 +51,7 @@ class Merger:
         policy = self.policy
         if rule.key in _ACCESS:
             if path := self._path(rule, base):
-                policy.grants[path] = Grant(path, _ACCESS[rule.key], rule.origin())
+                policy.grants[path] = Grant(path, _ACCESS[rule.key], rule.origin(), optional=rule.is_built_in)
         elif rule.key == "project":
             if os.path.dirname(rule.file) == base:
                 policy.whole[base] = rule.origin()
@@ -53,15 +59,42 @@ class Merger:
             policy.env_passed[rule.value] = rule.origin()
         elif rule.key == "env.set":
             policy.env_set[rule.value[0]] = (rule.value[1], rule.origin())
-        elif rule.key == "home.env":
+        elif rule.key == "env.unset":
+            policy.env_unset[rule.value] = rule.origin()
+        elif rule.key.startswith("bind."):
+            source, path = rule.value
+            access = _ACCESS[rule.key.replace("bind.", "files.")]
+            policy.grants[path] = Grant(path, access, rule.origin(), source * (source != path), optional=True)
+        elif rule.key.startswith("home."):
+            self._apply_to_home(rule, base)
+        else:
+            raise unsupported_policy(f"{rule.origin()}: this version cannot enforce {rule.key}", "Remove it.")
+
+    def _apply_to_home(self, rule: Rule, base: str) -> None:
+        policy, name = self.policy, rule.key.removeprefix("home.")
+        if not rule.is_built_in and name != "folders":
+            policy.additions[f"home {name} {rule.value}"] = rule.origin()
+        if name == "env":
             policy.env_defaults.append(rule.value)
-        elif rule.key == "home.dotfiles" and (path := self._path(rule, base, quiet=True)):
-            policy.dotfiles.append(path)
+        elif name == "programs":
+            policy.programs.append(rule.value)
+        elif name == "set":
+            if value := self._path(rule._replace(value=rule.value[1]), base, quiet=True):
+                policy.home_env[rule.value[0]] = value
+        elif not (path := self._path(rule, base, quiet=True)):
+            return
+        elif name == "logins":
+            agent = os.path.basename(rule.file).removeprefix("profile ").removesuffix(".toml")
+            self.inputs.stamp(records.SHARED_LOGINS.file(agent))
+            if agent in records.SHARED_LOGINS:
+                policy.shared_logins[path] = agent
+        elif path not in policy.home[name]:
+            policy.home[name].append(path)
 
     def _path(self, rule: Rule, base: str, quiet: bool = False) -> str | None:
         try:
             return expand.absolute(rule.value, base, self.inputs)
         except expand.Unset as unset:
-            if not quiet and not rule.file.startswith("profile "):
+            if not quiet and not rule.is_built_in:
                 self.policy.notices.append(f"{rule.origin()}: ${unset} is not set, so {rule.value} is left out")
             return None

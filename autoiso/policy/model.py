@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from autoiso import paths
+from autoiso.policy.schema import HOME_LISTS
 
 READ, WRITE, DEVICE = "read", "write", "device"
 
@@ -11,6 +12,11 @@ class Grant(NamedTuple):
     path: str  # absolute, as spelled: it may lead through links
     access: str
     origin: str
+    source: str = ""  # only a bash marker can show a path under another name
+    optional: bool = False  # no notice if it is missing
+
+    def describe(self) -> str:
+        return f"{self.access} {f'{paths.shorten(self.source)} as ' if self.source else ''}{paths.shorten(self.path)}"
 
 
 class Policy:
@@ -22,7 +28,12 @@ class Policy:
         self.env_passed: dict[str, str] = {}
         self.env_set: dict[str, tuple[str, str]] = {}
         self.whole: dict[str, str] = {}  # marked folders that are one project
-        self.dotfiles: list[str] = []
+        self.env_unset: dict[str, str] = {}
+        self.home: dict[str, list[str]] = {name: [] for name in HOME_LISTS}
+        self.home_env: dict[str, str] = {}
+        self.programs: list[str] = []
+        self.shared_logins: dict[str, str] = {}  # the agent, by the path of its login file
+        self.additions: dict[str, str] = {}  # what the user's own profiles and config bring into the home
         self.env_defaults: list[str] = []
         self.notices: list[str] = []
 
@@ -32,7 +43,7 @@ class Policy:
 
     def permissions(self) -> dict[str, str]:
         """One line for each thing that is allowed or restricted, with the rule behind it."""
-        lines = {f"{grant.access} {paths.shorten(path)}": grant.origin for path, grant in self.grants.items()}
+        lines = {grant.describe(): grant.origin for grant in self.grants.values()} | self.additions
         writable = set(self.writable_folders())
         for path, origin in self.downgrades.items():
             if not writable.isdisjoint(paths.lineage(path)):
@@ -40,9 +51,11 @@ class Policy:
                 lines[f"{READ} {paths.shorten(path)}"] = origin
         lines |= {f"pass ${pattern}": origin for pattern, origin in self.env_passed.items()}
         lines |= {f"set {name}={value}": origin for name, (value, origin) in self.env_set.items()}
+        lines |= {f"unset ${name}": origin for name, origin in self.env_unset.items()}
+        lines |= {f"share the login of {agent}": "autoiso wrap" for agent in self.shared_logins.values()}
         lines |= {f"write all of {paths.shorten(folder)}": origin for folder, origin in self.whole.items()}
         return lines
 
     def identity(self) -> str:
         """Equal for two policies that one sandbox can serve."""
-        return repr((sorted(self.permissions()), self.dotfiles))
+        return repr((sorted(self.permissions()), self.home, self.programs))

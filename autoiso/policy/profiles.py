@@ -24,9 +24,10 @@ def names() -> list[str]:
 def load(use: Rule, inputs: Inputs) -> list[Rule]:
     """The user's profile of that name replaces the built-in one."""
     own = f"{_user_folder()}/{use.value}.toml"
+    inputs.stamp(_user_folder())  # One look tells each later launch that no profile has been added.
     built_in = f"{_BUILT_IN}/{use.value}.toml"
-    if (content := inputs.read(own)) is not None:
+    if files.exists(own) and (content := inputs.read(own)) is not None:
         return parse(content, own, schema.PROFILE_KEYS)
-    if os.path.basename(built_in) in files.names(_BUILT_IN):
+    if os.path.exists(built_in):
         return parse(files.read(built_in) or b"", f"profile {use.value}", schema.PROFILE_KEYS)
     raise Refusal(f'{use.origin()}: no profile is named "{use.value}"', f"Profiles: {', '.join(names())}.")

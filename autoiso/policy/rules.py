@@ -16,6 +16,10 @@ class Rule(NamedTuple):
         """What the rule says, wherever it stands."""
         return self.key, self.value
 
+    @property
+    def is_built_in(self) -> bool:
+        return self.file.startswith("profile ")
+
     def origin(self, item: int = 0) -> str:
         file = paths.shorten(self.file)
         return f"{file}:{self.lines[item]}" if item < len(self.lines) else file

@@ -59,9 +59,14 @@ KEYS = {
     "env.set": _SETTINGS,
 }
 
+HOME_LISTS = ("dotfiles", "tools", "commands", "seed", "approvals", "folders", "path")
+
 # Only in profiles and the user's config.
 PROFILE_KEYS = KEYS | {
-    "home.dotfiles": _PATHS,
+    **{f"home.{name}": _PATHS for name in HOME_LISTS},
+    "home.logins": _PATHS,
+    "home.programs": Key("a list of programs", Item("a program's name", _text(r"\w[\w.+-]*"))),
+    "home.set": _SETTINGS,
     "home.env": _VARIABLES,
 }
 

@@ -17,7 +17,7 @@ _MAX_RECORD = 64 << 20
 class Record(NamedTuple):
     approved: tuple[Rule, ...] = ()  # apply in full
     held: tuple[Rule, ...] = ()  # were seen or once approved; they only take away
-    digest: str = ""  # of the approved content
+    digest: str = ""  # of an approved bash marker
     approved_at: int = 0
 
     def after_seeing(self, current: list[Rule]) -> "Record":
@@ -31,8 +31,8 @@ class Record(NamedTuple):
         return self._replace(approved=tuple(kept), held=tuple(held.values()))
 
 
-def approval(rules: list[Rule], content: bytes) -> Record:
-    return Record(tuple(rules), (), paths.digest(content), time.time_ns())
+def approval(rules: list[Rule], script_digest: str = "") -> Record:
+    return Record(tuple(rules), (), script_digest, time.time_ns())
 
 
 def record_file(marker: str) -> str:
@@ -64,6 +64,7 @@ class Damaged(Refusal):
 
 
 def save(marker: str, record: Record) -> None:
+    """For a marker that marks its folder."""
     folder = os.path.dirname(marker)
     records.MARKED.add(folder)
     whole = any(rule.key == "project" for rule in record.approved)

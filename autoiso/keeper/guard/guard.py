@@ -6,6 +6,7 @@ import os
 from autoiso import errors, paths, repository
 from autoiso.errors import Refusal
 from autoiso.keeper.guard import git_tool
+from autoiso.keeper.guard.logins import SharedLogins
 from autoiso.keeper.guard.masks import FREEZE, HIDE, PIN, Masks
 from autoiso.keeper.guard.mounter import Handles, Mounter
 from autoiso.keeper.loop import Loop
@@ -23,6 +24,7 @@ class Guard:
         self.watcher = Inotify()
         self.mounter = Mounter(handles)
         self.masks = Masks(plan.view, self.mounter, self.watcher)
+        self.logins = SharedLogins(plan, self.watcher)
         self.hidden_sockets = {""}
 
     def start(self, is_root: bool) -> None:
@@ -78,6 +80,7 @@ class Guard:
     def _settle(self) -> None:
         if events := self.watcher.read():
             self.masks.on_events(events)
+            self.logins.on_events(events)
 
     def _finish(self) -> None:
         self.loop.stop()

@@ -5,9 +5,11 @@ import time
 from typing import Any, NamedTuple
 
 from autoiso import files, paths, records
-from autoiso.errors import unsupported_policy
+from autoiso.errors import Refusal, unsupported_policy
+from autoiso.launch import wrapped
 from autoiso.launch.ticket import Flags, Inputs
-from autoiso.policy import schema, trust
+from autoiso.plan import links
+from autoiso.policy import bash_marker, schema, trust
 from autoiso.policy.merge import Merger
 from autoiso.policy.model import Policy
 from autoiso.policy.parse import parse
@@ -22,13 +24,28 @@ class Marker(NamedTuple):
     rules: list[Rule]
     stored: Record
     record: Record  # `stored` after the ratchet has seen `rules`
+    marks: bool  # False for the one that $ISOLATE_EXTRA_CONFIG names
+
+    @property
+    def is_bash(self) -> bool:
+        return bash_marker.is_bash(self.content or b"")
+
+    @property
+    def granted(self) -> list[Rule]:
+        """The rules that apply in full. A script has rules only once it is approved."""
+        return self.rules if self.is_bash else list(self.record.approved)
+
+    def save(self) -> None:
+        (trust.save if self.marks else trust.share)(self.path, self.record)
 
     @property
     def folder(self) -> str:
         return os.path.dirname(self.path)
 
     def as_approved(self) -> "Marker":
-        return self._replace(record=trust.approval(self.rules, self.content or b""))
+        if self.is_bash:
+            return self._replace(record=trust.approval([], paths.digest(self.content or b"")))
+        return self._replace(record=trust.approval(self.rules))
 
     def with_approved_items(self, content: bytes, rules: list[Rule], items: dict[str, list[Any]]) -> "Marker":
         """After the person added `items`. Whatever else waits for approval goes on waiting."""
@@ -40,7 +57,8 @@ class Marker(NamedTuple):
 class Evaluation:
     """Reads everything once. Nothing is stored until `remember` is called."""
 
-    def __init__(self, location: Location, flags: Flags, repair: bool = False) -> None:
+    def __init__(self, location: Location, flags: Flags, reviewing: bool = False) -> None:
+        """`reviewing` accepts what `autoiso trust` is there to mend: a damaged record, an unapproved script."""
         self.location = location
         self.inputs = Inputs()
         self.flags = [_flag_rule(option, value) for option, value in flags]
@@ -48,22 +66,24 @@ class Evaluation:
         self.config = parse(self.inputs.read(config) or b"", config, schema.PROFILE_KEYS)
         if self.inputs.read(paths.ADMIN_POLICY) is not None:
             raise unsupported_policy(f"this version cannot enforce {paths.ADMIN_POLICY}", "Upgrade autoiso.")
-        self.markers = [self._read_marker(path, repair) for path in location.markers]
+        self.markers = [self._read_marker(path, reviewing) for path in location.markers + self._extra_marker()]
+        self.wrapped_programs = self._wrapped_programs()
         self.policy = self.merge(self.markers)
 
     def merge(self, markers: list[Marker]) -> Policy:
         merger = Merger(self.location.project, self.inputs)
         merger.apply([Rule("use", "default", "built in")], paths.home())
+        merger.policy.programs += files.names(paths.shims_dir())
         merger.apply(self.config, paths.home())
         for marker in markers:
-            merger.apply(list(marker.record.approved), marker.folder)
+            merger.apply(marker.granted, marker.folder)
         for marker in markers:
             merger.restrict(list(marker.record.held), marker.folder)
         merger.apply(self.flags, self.location.cwd)
         return merger.policy
 
     def if_trusted(self) -> Policy:
-        if all(m.record.approved == tuple(m.rules) and not m.record.held for m in self.markers):
+        if all(m.granted == m.rules and not m.record.held for m in self.markers):
             return self.policy
         return self.merge([marker.as_approved() for marker in self.markers])
 
@@ -84,13 +104,13 @@ class Evaluation:
         """Turn the ratchet. The caller holds `trust.lock()` from before the markers were read."""
         for marker in self.markers:
             if marker.record != marker.stored:
-                trust.save(marker.path, marker.record)
+                marker.save()
                 self.inputs.stamp(trust.record_file(marker.path))
-            records.MARKED.add(marker.folder)
+        for folder in self.location.marked:
+            records.MARKED.add(folder)
 
-    def _read_marker(self, path: str, repair: bool) -> Marker:
+    def _read_marker(self, path: str, reviewing: bool) -> Marker:
         content = self.inputs.read(path)
-        rules = parse(content or b"", path)
         try:
             stored = baseline = self._load(path)
             if twin := main_checkout_twin(path, self.location):
@@ -98,10 +118,42 @@ class Evaluation:
                 if shared.approved_at > stored.approved_at:
                     baseline = shared
         except trust.Damaged:
-            if not repair:
+            if not reviewing:
                 raise
             stored = baseline = Record()
-        return Marker(path, content, rules, stored, baseline.after_seeing(rules))
+        marker = Marker(path, content, [], stored, baseline, path in self.location.markers)
+        if not marker.is_bash:
+            rules = parse(content or b"", path)
+            return marker._replace(rules=rules, record=baseline._replace(digest="").after_seeing(rules))
+        if baseline.digest == paths.digest(content or b""):
+            return self.with_script_run(marker)
+        if reviewing:
+            return marker
+        hint = "Read it and approve it with `autoiso trust`."
+        raise Refusal(f"{path}: is a bash marker, which is run only once approved", hint)
+
+    def with_script_run(self, marker: Marker) -> Marker:
+        """What a script appends depends on the environment, so only its restrictions are stored."""
+        from autoiso.plan import bash_sandbox
+
+        rules = bash_sandbox.evaluate(marker.path, marker.content or b"", self.inputs)
+        return marker._replace(rules=rules, record=marker.record.after_seeing(rules))
+
+    def _extra_marker(self) -> list[str]:
+        named = self.inputs.variable("ISOLATE_EXTRA_CONFIG")
+        path = links.in_real_folder(os.path.join(self.location.cwd, named)) if named else None
+        if path is None or path in self.location.markers:
+            return []
+        if not files.exists(path):
+            raise Refusal(f"{path}: $ISOLATE_EXTRA_CONFIG names it, but it does not exist", "Unset the variable.")
+        return [path]
+
+    def _wrapped_programs(self) -> list[str]:
+        self.inputs.stamp(paths.shims_dir())
+        found = [path for path in map(wrapped.find, files.names(paths.shims_dir())) if path]
+        for path in found:
+            self.inputs.stamp(path)
+        return [os.path.realpath(path) for path in found]
 
     def _load(self, marker: str) -> Record:
         self.inputs.stamp(trust.record_file(marker))
@@ -117,7 +169,7 @@ def main_checkout_twin(marker: str, location: Location) -> str | None:
 
 
 def approve(marker: Marker, location: Location) -> None:
-    trust.save(marker.path, marker.record)
+    marker.save()
     twin = main_checkout_twin(marker.path, location)
     # A bare repository has no checkout, but its worktrees share a record all the same.
     if twin and files.read(twin) in (marker.content, None):

@@ -1,0 +1,132 @@
+"""Fitting autoiso into shells, tmux and other programs."""
+
+import difflib
+import os
+import shutil
+from typing import Annotated
+
+import typer
+
+from autoiso import files, paths, programs, records
+from autoiso.cli.terminal import Yes, confirm, require_host, show
+from autoiso.errors import Refusal
+from autoiso.integration import blocks, shells, shims
+from autoiso.integration.blocks import Change
+from autoiso.keeper.guard import logins
+from autoiso.launch.ticket import Inputs
+from autoiso.policy import profiles
+from autoiso.policy.rules import Rule
+
+app = typer.Typer()
+
+Undo = Annotated[bool, typer.Option("--undo", help="Take it out again.")]
+Indicator = Annotated[bool, typer.Option("--indicator", help='Start the prompt with "(isolated)" inside.')]
+
+
+@app.command()
+def setup(
+    undo: Undo = False,
+    shell: Annotated[list[str] | None, typer.Option(help="bash, zsh or fish, instead of the running one.")] = None,
+    indicator: Indicator = False,
+    yes: Yes = False,
+) -> None:
+    """Add one marked block to your shell's and tmux's config, and load it into a running tmux."""
+    from autoiso.integration import tmux
+
+    require_host("setup")
+    has_tmux = programs.find("tmux") is not None
+    if undo:
+        changes = [blocks.without_block(p) for p in [*map(shells.startup_file, shells.SHELLS), *tmux.config_files()]]
+    else:
+        chosen = [shells.check(name) for name in shell or filter(None, [shells.detect()])]
+        changes = [blocks.with_block(shells.startup_file(s), shells.hook_lines(s, indicator, True)) for s in chosen]
+        changes += [blocks.with_block(tmux.config_file(), tmux.config_lines())] if has_tmux else []
+        if not chosen:
+            show("Your shell has no hook, so `cd` will not isolate. Hooks: bash, zsh, fish (--shell).", "yellow")
+        if "bash" in chosen and (login_file := shells.bash_login_skips_bashrc()):
+            show(f"Login shells get the hook once {paths.shorten(login_file)} reads ~/.bashrc.", "yellow")
+    complete = _apply([change for change in changes if change.before != change.after], yes)
+    if has_tmux and (server := tmux.current_server()).is_alive():
+        (tmux.unload if undo else tmux.load)(server)
+        show("The running tmux is updated; open panes stay as they are.")
+    raise typer.Exit(not complete)
+
+
+def _apply(changes: list[Change], yes: bool) -> bool:
+    """False if some of them are left to the user."""
+    for change in changes:
+        old, new = ((content or b"").decode(errors="replace").splitlines() for content in change[1:])
+        show(
+            paths.shorten(change.path) + ("" if change.is_possible else " is read-only; make this change at its source")
+        )
+        for line in list(difflib.unified_diff(old, new, n=0))[2:]:
+            if line[0] in "+-":
+                show(f"  {line[0]} {line[1:]}", "green" if line[0] == "+" else "red")
+    possible = [change for change in changes if change.is_possible]
+    if possible:
+        confirm("Make these changes?", yes)
+        for change in possible:
+            change.apply()
+        show("Done. It applies to new shells.")
+    elif not changes:
+        show("Nothing to change.")
+    return possible == changes
+
+
+@app.command()
+def hook(shell: Annotated[str, typer.Argument(help="bash, zsh or fish")], indicator: Indicator = False) -> None:
+    """Print the lines that load a shell's hook and completions."""
+    print("\n".join(shells.hook_lines(shells.check(shell), indicator)))
+
+
+@app.command()
+def wrap(
+    program: str,
+    undo: Undo = False,
+    share_login: Annotated[bool, typer.Option("--share-login", help="Use one login in every sandbox.")] = False,
+) -> None:
+    """Make a program always run isolated, in any folder."""
+    require_host("wrap")
+    if undo:
+        files.remove(shims.path_of(program))
+        records.SHARED_LOGINS.discard(program)
+        shutil.rmtree(logins.store(program), ignore_errors=True)  # Each sandbox keeps its copy.
+        show(f"{program} is no longer wrapped.")
+        return
+    if share_login:
+        rules = profiles.load(Rule("use", program, "--share-login"), Inputs())
+        if not any(rule.key == "home.logins" for rule in rules):
+            raise Refusal(f"the profile {program} names no login file", "Add `logins` under [home] in a profile.")
+    shims.create(program)
+    if share_login:
+        records.SHARED_LOGINS.add(program)
+    show(f"{program} now runs isolated. Log in inside, {'once' if share_login else 'once for each project'}.")
+    if shutil.which(program) != shims.path_of(program):
+        show(f"This needs {paths.shorten(paths.shims_dir())} first on PATH; the shell hook puts it there.", "yellow")
+
+
+@app.command(hidden=True)
+def tmux() -> None:
+    """Load the plugin into the tmux server that runs this command."""
+    from autoiso.integration import tmux as plugin
+
+    plugin.load(plugin.current_server())
+
+
+@app.command(hidden=True)
+def complete(context: typer.Context, words: list[str]) -> None:
+    """Print the completions of the last word. With none, the shell completes file names."""
+    program, *before, word = words if len(words) > 1 else [*words, ""]
+    commands = context.find_root().command.commands  # type: ignore[attr-defined]
+    if os.path.basename(program) == "isolate":
+        choices = profiles.names() if before[-1:] == ["--use"] else ["--read", "--write", "--deny", "--use"]
+    elif not before:
+        choices = [name for name, command in commands.items() if not command.hidden]
+    elif before[-1] in ("hook", "--shell") and not word.startswith("-"):
+        choices = list(shells.SHELLS)
+    else:
+        choices = [name for param in getattr(commands.get(before[0]), "params", []) for name in param.opts]
+        choices = [name for name in choices if name.startswith("--")]
+    for choice in choices:
+        if choice.startswith(word) and (word or not choice.startswith("-")):
+            print(choice)

@@ -1,0 +1,158 @@
+"""The user's settings inside: read-only, links followed one by one, literal secrets blanked."""
+
+import os
+import re
+import stat
+
+from autoiso import files, paths, resolve
+from autoiso.errors import Refusal
+from autoiso.launch.ticket import Inputs
+from autoiso.plan import links
+from autoiso.plan import view as kinds
+from autoiso.plan.links import Trail
+from autoiso.plan.redact import redact
+from autoiso.plan.view import Mount, View
+from autoiso.policy import expand
+
+MAX_ENTRIES = 5000
+_MAX_SCRIPT = 1 << 16
+# What programs keep beside their settings, and that tells of other projects or holds a login.
+_NOT_SETTINGS = (
+    r"(?i)\.git|\.?(?:\w+_)?hist(?:ory|file)|\.zhistory|\.zcompdump.*|\.?(?:zsh_)?sessions?|\.?viminfo|\.netrwhist"
+    r"|\.?(?:undo|swa?p|backup|tmp|view|cache)(?:s|dir|files?)?|.*\.zwc|\.?(?:git-)?credentials"
+)
+_PATH_WORD = r"""["']?((?:~|\$\{?[A-Z_]+)[^\s"';&|)]*"?[^\s"';&|)]*|/[^\s"';&|)]+)"""
+_SOURCED = rf"(?m)(?:^|[;&|{{]|\b(?:then|else|and|do))[ \t]*\\?(?:source|\.)[ \t]+{_PATH_WORD}"
+_GIT_NAMED = r'(?mi)^[ \t]*(?:path|excludesfile|attributesfile|template|hookspath)[ \t]*=[ \t]*"?([^"#;\r\n]*[^"#;\s])'
+_HISTORY = rf"\bHISTFILE={_PATH_WORD}"
+
+
+class Dotfiles:
+    def __init__(self, view: View, inputs: Inputs, tools: list[str], seeds: list[str]) -> None:
+        self.view = view
+        self.inputs = inputs
+        # Plugins are not scanned, and seeds are copied instead.
+        self.skipped = {links.follow(path).real for path in tools} | {links.in_real_folder(path) for path in seeds}
+        self.seen: set[str] = set()
+        self.stand_ins: dict[str, bytes] = {}  # by the path where each appears
+        self.folders: list[str] = []  # to make in the private home
+        self.notices: list[str] = []
+
+    def add(self, path: str, is_git_config: bool = False, whole: bool = False) -> None:
+        """A folder is shown entry by entry, so that programs can save beside them, unless `whole`."""
+        trail = links.follow(path)
+        if not trail.status or not self._may_follow(trail):
+            return
+        self.view.add_links(trail, "dotfile")
+        holder = self.view.at(trail.real)
+        if trail.real in self.seen or holder.kind == kinds.WRITABLE or holder.origin == "system":
+            return
+        self.seen.add(trail.real)
+        if stat.S_ISREG(trail.status.st_mode):
+            self._add_file(path, trail, is_git_config or path.endswith(("/.gitconfig", "/git/config")))
+        elif stat.S_ISDIR(trail.status.st_mode) and not paths.is_within(paths.home(), trail.real):
+            self._add_folder(trail, whole)
+
+    def blank_scripts(self, folder: str) -> None:
+        """People keep tokens in their own scripts too."""
+        real = links.follow(folder).real
+        for name in files.names(real) if self.view.at(real).origin == "toolchain" else ():
+            try:
+                content = files.read(f"{real}/{name}", _MAX_SCRIPT, follow=False) or b""
+            except Refusal:
+                continue
+            if (blanked := redact(content, f"{real}/{name}")) != content:
+                self.stand_ins[f"{real}/{name}"] = blanked
+
+    def _may_follow(self, trail: Trail) -> bool:
+        """A sandbox that holds the user's dotfiles repository must not point a link at a key."""
+        link = trail.planted_link()
+        if link and not _same_project(link, trail.real):
+            self.notices.append(f"{paths.shorten(link)} is left out: a sandbox could have planted that link")
+            return False
+        return True
+
+    def _add_folder(self, trail: Trail, whole: bool) -> None:
+        entries = _entries(trail.real, self.skipped, MAX_ENTRIES)
+        if entries is None:
+            self.notices.append(f"{paths.shorten(trail.real)} is left out: it has over {MAX_ENTRIES:,} files to check")
+            return
+        if whole:
+            self.view.offer(trail, "dotfile")
+        elif not self.view.shows_host(trail.real):
+            self.folders.append(trail.real)
+        for path, is_folder in entries:
+            if re.fullmatch(_NOT_SETTINGS, os.path.basename(path)):
+                self._leave_out(path, is_folder)
+            elif is_folder:
+                self.view.offer(links.follow(path), "dotfile")
+            else:
+                self.add(path, whole=True)
+
+    def _leave_out(self, path: str, is_folder: bool) -> None:
+        if not self.view.shows_host(path):
+            self.folders += [path] if is_folder and not path.endswith("/.git") else []
+        elif is_folder:
+            self.view.add(Mount(kinds.PARENTS, path, "not a setting"))
+        elif not os.path.islink(path):
+            self.stand_ins[path] = b""
+
+    def _add_file(self, path: str, trail: Trail, is_git_config: bool) -> None:
+        try:
+            content = files.read(trail.real, follow=False) or b""
+        except Refusal:
+            if trail.status and trail.status.st_size > files.MAX_SIZE and os.access(trail.real, os.X_OK):
+                self.view.offer(trail, "dotfile")  # A program, not a setting.
+            elif self.view.shows_host(trail.real):
+                self.stand_ins[trail.real] = b""
+            return
+        blanked = redact(content, "/git/config" if is_git_config else path)
+        if blanked == content:
+            self.view.offer(trail, "dotfile")
+        else:
+            self.stand_ins[trail.real] = blanked
+        if b"\0" not in content:
+            self._add_named(os.fsdecode(content), path, trail.real, is_git_config)
+
+    def _add_named(self, text: str, path: str, real: str, is_git_config: bool) -> None:
+        """Files that this one includes, which would otherwise be an error inside."""
+        for word in re.findall(_GIT_NAMED if is_git_config else _SOURCED, text):
+            named = self._expand(word, path)
+            if named and _may_name(path, real, named):
+                self.add(named, is_git_config, whole=True)
+        for word in re.findall(_HISTORY, text) if "HISTFILE=" in text else ():
+            self.folders += [os.path.dirname(history)] if (history := self._expand(word, path)) else []
+
+    def _expand(self, word: str, file: str) -> str | None:
+        try:
+            return expand.absolute(word.replace('"', ""), os.path.dirname(file), self.inputs)
+        except expand.Unset:
+            return None
+
+
+def _may_name(path: str, real: str, named: str) -> bool:
+    """A file that a sandbox can write may include only its project's files, or its own `.local` twin."""
+    is_twin = named.startswith(path) and "/" not in named[len(path) :]
+    return is_twin or not resolve.could_be_planted(real) or _same_project(real, links.follow(named).real)
+
+
+def _same_project(path: str, other: str) -> bool:
+    project = resolve.locate(os.path.dirname(path)).project
+    return bool(project) and paths.is_within(other, project)
+
+
+def _entries(top: str, skipped: set[str], limit: int) -> list[tuple[str, bool]] | None:
+    """Each path under `top`, parents first, and whether it is a folder. None if there are too many."""
+    found: list[tuple[str, bool]] = []
+    waiting = [top]
+    while waiting:
+        try:
+            with os.scandir(waiting.pop()) as entries:
+                level = [(e.path, e.is_dir(follow_symlinks=False)) for e in entries if e.path not in skipped]
+        except OSError:
+            continue
+        found += sorted(level)
+        waiting += [p for p, is_folder in level if is_folder and not re.fullmatch(_NOT_SETTINGS, os.path.basename(p))]
+        if len(found) > limit:
+            return None
+    return found

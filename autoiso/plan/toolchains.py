@@ -1,0 +1,59 @@
+"""Programs installed outside the system's folders, with what they need in order to run."""
+
+import os
+
+from autoiso import paths, resolve
+from autoiso.plan import links
+from autoiso.plan.view import View
+
+_PREFIX_PARTS = ("bin", "lib", "lib64", "libexec", "share", "include", "pyvenv.cfg")
+
+
+def add_tool(view: View, path: str) -> None:
+    trail = links.follow(path)
+    if trail.status and not trail.planted_link() and not paths.is_within(paths.home(), trail.real):
+        view.offer(trail, "toolchain")
+
+
+def folders_on_path() -> list[str]:
+    """The user's own `bin` folders. Those of projects, this one or others, are not toolchains."""
+    folders = [os.path.normpath(folder) for folder in os.get_exec_path() if folder.startswith(f"{paths.home()}/")]
+    return [f for f in folders if f.endswith("/bin") and not resolve.could_be_planted(os.path.realpath(f))]
+
+
+def add_commands(view: View, folder: str) -> None:
+    """A folder of programs, and the installation behind each link in it."""
+    add_tool(view, folder)
+    try:
+        with os.scandir(folder) as entries:
+            linked = [entry.path for entry in entries if entry.is_symlink()]
+    except OSError:
+        return
+    for path in linked:
+        add_program(view, path)
+
+
+def add_program(view: View, path: str) -> None:
+    trail = links.follow(path)
+    if not trail.status or trail.planted_link() or not os.path.isfile(trail.real) or not os.access(trail.real, os.X_OK):
+        return
+    if not view.shows_host(trail.real) and not resolve.could_be_planted(trail.real):
+        for part in _installation(trail.real):
+            add_tool(view, part)
+            if part.endswith("/pyvenv.cfg") and os.path.exists(part):
+                add_program(view, f"{os.path.dirname(part)}/bin/python")
+    view.offer(trail, "toolchain")
+
+
+def _installation(program: str) -> list[str]:
+    """Never a whole dot-folder of the home, where a program's login lies beside its code."""
+    before, modules, _ = program.partition("/node_modules/")
+    if modules:
+        return [f"{before}/node_modules"]
+    folder = os.path.dirname(program)
+    prefix = os.path.dirname(folder)
+    if folder.endswith("/bin") and prefix not in (paths.home(), f"{paths.home()}/.local"):
+        return [f"{prefix}/{part}" for part in _PREFIX_PARTS]
+    data = os.path.dirname(os.path.dirname(paths.shims_dir()))
+    installed_under = (f"{data}/", f"{paths.home()}/.local/opt/", f"{paths.home()}/opt/")
+    return [folder] if folder.startswith(installed_under) else []

@@ -1,0 +1,127 @@
+# autoiso's hook for zsh. `autoiso hook zsh` prints the lines that load it.
+# It only notices that a folder may be marked. What happens there is decided by autoiso itself.
+
+[[ -o interactive && -z ${ZSH_EXECUTION_STRING+set} && -n ${__autoiso_program-} ]] || return 0
+
+# Succeed if this folder or one above it has a marker, or had one.
+__autoiso_may_be_marked() {
+    local folder=${${PWD:A}%/} remembered=${XDG_STATE_HOME:-$HOME/.local/state}/autoiso/marked
+    until [[ -e $folder/.isolate || -L $folder/.isolate || -e $remembered$folder/.isolate ]]; do
+        [[ $folder == /* ]] || return 1
+        folder=${folder%/*}
+    done
+}
+
+# On the host: open the sandbox if the folder has changed to a marked one. Fails if it did.
+# $1 is `start`, `prompt`, or `line` while a command line is running.
+__autoiso_arrive() {
+    local login=
+    [[ ! -o login ]] || login=login
+    emulate -L zsh
+    [[ $PWD != $__autoiso_seen ]] || return 0
+    if __autoiso_may_be_marked; then
+        local landing code=0 occasion=$1
+        (( ZSH_SUBSHELL == 0 )) || occasion=subshell
+        AUTOISO_LINE=$__autoiso_line $__autoiso_program enter $occasion $$ "$login" || code=$?
+        landing=$($__autoiso_program landing $$)
+        if [[ $landing != stay ]]; then
+            [[ $occasion != subshell && ( -n $landing || $occasion != start ) ]] || builtin exit $code
+            builtin cd -q -- ${landing:-$__autoiso_seen} || builtin cd -q /
+            __autoiso_seen=$PWD
+            return 1
+        fi
+    fi
+    __autoiso_seen=$PWD
+}
+
+# Inside: end this shell if the host agrees to open one in $1. Fails if the host said why not.
+__autoiso_depart() {
+    emulate -L zsh
+    [[ $1/ != $ISOLATE_ENV/* || $1/ == */../* ]] || return 0
+    zmodload zsh/parameter
+    $__autoiso_program leave $$ $1 "${(k)jobstates}"
+    case $? in
+        0) builtin exit 0 ;;
+        2) return 1 ;;
+    esac
+}
+
+# A failing expansion drops the rest of the command line, as an error would.
+__autoiso_chpwd() {
+    [[ -z $__autoiso_line || -n $__autoiso_inside ]] || __autoiso_arrive line && return 0
+    local nothing
+    { : ${nothing:?} } 2>/dev/null
+}
+
+# Inside, cd must also answer for folders that only the host has.
+__autoiso_move() {
+    if [[ -z $__autoiso_line ]] || (( ${#funcstack} > 2 || ZSH_SUBSHELL )); then
+        "$@" # A function or script may well come back. If it does not, the prompt notices.
+    elif "$@" 2>/dev/null; then
+        __autoiso_seen=$PWD
+        __autoiso_depart "$PWD" || :
+    else
+        local target=${@[-1]}
+        [[ $target == /* ]] || target=$PWD/$target
+        __autoiso_depart "$target" && "$@"
+    fi
+}
+
+# A key binding may have changed folder since the prompt. Only an interrupt stops the command from here.
+__autoiso_preexec() {
+    __autoiso_line=${1:-$3}
+    [[ -n $__autoiso_inside ]] || __autoiso_arrive line && return 0
+    setopt local_traps
+    trap - INT
+    builtin kill -INT $$
+}
+
+__autoiso_precmd() {
+    __autoiso_line=
+    __autoiso_install
+    if [[ -z $__autoiso_inside ]]; then
+        __autoiso_arrive prompt || :
+    elif [[ $PWD != "$__autoiso_seen" ]]; then
+        __autoiso_seen=$PWD
+        __autoiso_depart "$PWD" || :
+    fi
+}
+
+# First in each list, so that direnv and the prompt never see a project from the host.
+__autoiso_install() {
+    emulate -L zsh
+    chpwd_functions=(__autoiso_chpwd ${chpwd_functions:#__autoiso_chpwd})
+    precmd_functions=(__autoiso_precmd ${precmd_functions:#__autoiso_precmd})
+    preexec_functions=(__autoiso_preexec ${preexec_functions:#__autoiso_preexec})
+    local shims=${XDG_DATA_HOME:-$HOME/.local/share}/autoiso/shims
+    [[ $path[1] == $shims || ! -d $shims ]] || path=($shims ${path:#$shims})
+}
+
+__autoiso_complete() {
+    local -a found=(${(f)"$($__autoiso_program complete -- "${(@)words[1,CURRENT]}")"})
+    compadd -a found || _files
+}
+
+# Print "(isolated) " in a sandbox, for use in a prompt.
+autoiso_indicator() {
+    [[ -z $__autoiso_inside ]] || print -n '(isolated) '
+}
+
+typeset -ga chpwd_functions precmd_functions preexec_functions
+typeset -g __autoiso_line= __autoiso_inside= __autoiso_seen=
+[[ ! -e /run/autoiso/sandbox.json ]] || __autoiso_inside=1
+__autoiso_install
+(( ! ${+functions[compdef]} )) || compdef __autoiso_complete autoiso isolate
+
+if [[ -n $__autoiso_inside ]]; then
+    __autoiso_seen=$PWD
+    if [[ ${functions[cd]-} != *__autoiso_move* ]]; then
+        functions[autoiso_original_cd]=${functions[cd]-'builtin cd "$@"'}
+        function cd {
+            if [[ -n ${__autoiso_line-} ]]; then __autoiso_move autoiso_original_cd "$@"; else autoiso_original_cd "$@"; fi
+        }
+    fi
+    [[ -z ${__autoiso_indicate-} || $PS1 == '(isolated) '* ]] || PS1="(isolated) $PS1"
+else
+    __autoiso_arrive start || :
+fi
