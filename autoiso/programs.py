@@ -1,6 +1,7 @@
 """Finding and running the host's programs, never one that a project supplied."""
 
 import os
+import select
 import sys
 
 from autoiso import resolve
@@ -8,6 +9,7 @@ from autoiso.errors import Refusal
 
 # Debian keeps nft in a folder that is not on a user's PATH.
 _ADMIN_FOLDERS = ["/usr/sbin", "/sbin"]
+_PATIENCE_SECONDS = 10
 _found: dict[str, str] = {}
 
 
@@ -40,7 +42,7 @@ def output(argv: list[str], env: dict[str, str], stdin: bytes = b"") -> bytes | 
     source = os.memfd_create("stdin")
     os.pwrite(source, stdin, 0)
     read_end, write_end = os.pipe()
-    with open(read_end, "rb") as pipe:
+    with open(read_end, "rb", buffering=0) as pipe:
         try:
             pid = os.posix_spawn(
                 argv[0],
@@ -55,5 +57,9 @@ def output(argv: list[str], env: dict[str, str], stdin: bytes = b"") -> bytes | 
         finally:
             os.close(source)
             os.close(write_end)
-        printed = pipe.read()
-    return printed if os.waitpid(pid, 0)[1] == 0 else None
+        parts = [b"?"]
+        while parts[-1]:
+            if not select.select([pipe], [], [], _PATIENCE_SECONDS)[0]:
+                os.kill(pid, 9)  # It may have been led to a FIFO.
+            parts.append(pipe.read(1 << 20))
+    return b"".join(parts[1:]) if os.waitpid(pid, 0)[1] == 0 else None

@@ -56,3 +56,7 @@ WHOLE = PathSet("whole")
 WRITABLE = PathSet("writable")
 # Not paths, but names: agents whose login is shared between sandboxes.
 SHARED_LOGINS = PathSet("shared-logins")
+# Denied files that were renamed while masked. They stay hidden under the new name.
+RENAMED = PathSet("renamed")
+# What the person accepted in `autoiso review`; see `ledger.acceptance`.
+ACCEPTED = PathSet("accepted")

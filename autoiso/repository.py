@@ -11,7 +11,7 @@ def is_root(folder: str) -> bool:
     return files.exists(f"{folder}/.git")
 
 
-def _pointer(file: str, prefix: str = "") -> str | None:
+def pointer(file: str, prefix: str = "") -> str | None:
     """The real path that one of git's one-line files names."""
     try:
         line = os.fsdecode(files.read(file, follow=False) or b"").rstrip("\r\n")
@@ -27,7 +27,7 @@ def git_dir(root: str) -> str | None:
     entry = f"{root}/.git"
     if os.path.isdir(entry):
         return os.path.realpath(entry) if os.path.islink(entry) else entry
-    return _pointer(entry, "gitdir: ")
+    return pointer(entry, "gitdir: ")
 
 
 def worktree_common_dir(root: str) -> str | None:
@@ -39,8 +39,8 @@ def worktree_common_dir(root: str) -> str | None:
     common = os.path.dirname(holder)
     confirmed = (
         os.path.basename(holder) == "worktrees"
-        and _pointer(f"{own}/commondir") == common
-        and _pointer(f"{own}/gitdir") == f"{root}/.git"
+        and pointer(f"{own}/commondir") == common
+        and pointer(f"{own}/gitdir") == f"{root}/.git"
     )
     return common if confirmed else None
 

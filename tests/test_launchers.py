@@ -148,6 +148,7 @@ def test_ctrl_c_and_ctrl_z_on_a_private_pty(world, terminal):
     shell.expect(PROMPT)
     shell.type("isolate /usr/bin/python3 -q")
     shell.expect(">>>")
+    shell.drain()
     shell.send("\x03")
     shell.expect("KeyboardInterrupt\n>>>")
     shell.send("\x1a")

@@ -1,8 +1,10 @@
 """Writing and approving markers."""
 
+import glob
 import os
 import shlex
 import subprocess
+import tempfile
 from typing import Annotated, Any
 
 import typer
@@ -10,11 +12,14 @@ import typer
 from autoiso import files, paths, records, resolve
 from autoiso.cli.terminal import Yes, confirm, require_host, show, show_table
 from autoiso.errors import Refusal
+from autoiso.keeper.guard.git import tool
 from autoiso.plan import grants, links
 from autoiso.plan.evaluate import Evaluation, Marker, approve
+from autoiso.plan.plan import make_plan
 from autoiso.policy import editing, expand, trust
 from autoiso.policy.model import Policy
 from autoiso.policy.parse import decode, parse
+from autoiso.policy.patterns import DENY
 from autoiso.resolve import Location
 
 app = typer.Typer()
@@ -69,9 +74,15 @@ def trust_markers(folder: Folder = ".", yes: Yes = False) -> None:
     changed = _show_change(evaluation.policy, evaluation.merge(approved))
     for path in gone:
         show(f"- {paths.shorten(path)} is gone, and will no longer mark its tree", "red")
+    renamed = [path for path in records.RENAMED.members() if paths.is_within(path, location.project or location.cwd)]
+    for path in renamed:
+        show(f"- deny {paths.shorten(path)}, the new name of a denied file", "red")
+    changed = changed or bool(renamed)
     if changed or gone:
         confirm("Approve?", yes)
     with trust.lock():
+        for path in renamed:
+            records.RENAMED.discard(path)
         # What was shown is what is stored, whatever the files hold by now.
         for marker in approved:
             if marker.path in gone:
@@ -136,6 +147,12 @@ def deny(patterns: Annotated[list[str], typer.Argument(metavar="PATH|PATTERN..."
     require_host("deny")
     folder = os.path.dirname(_project_marker(marked_location()))
     _add({"files.deny": [_deny_entry(pattern, folder) for pattern in patterns]}, yes=True)
+    plan = make_plan(Evaluation(marked_location(), []))
+    with tempfile.TemporaryDirectory(prefix="autoiso-") as scratch:
+        named = {os.path.realpath(path) for pattern in patterns for path in glob.glob(pattern, include_hidden=True)}
+        tracked = tool.tracked_among(plan.location.project, {p for p in named if plan.rule_for(DENY, p)}, scratch)
+    if tracked:
+        show(tool.describe_tracked_denial(tracked), "yellow")
 
 
 def _deny_entry(pattern: str, folder: str) -> str:

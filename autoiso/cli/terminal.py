@@ -39,8 +39,12 @@ def show_table(rows: list[list[str]], colours: dict[str, str] | None = None, ind
         typer.echo((indent + "  ".join(padded)).rstrip())
 
 
+def can_ask() -> bool:
+    return sys.stdin.isatty()
+
+
 def ask(question: str) -> str:
-    if not sys.stdin.isatty():
+    if not can_ask():
         raise Refusal("there is no terminal to ask on", "Run it in a terminal, or add --yes.")
     termios.tcflush(0, termios.TCIFLUSH)  # What was typed before the question is not an answer.
     typer.echo(f"{printable(question)} ", nl=False)

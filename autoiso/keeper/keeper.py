@@ -56,6 +56,8 @@ class Keeper:
                 case ["hold", *markers]:
                     self.guard.call("markers", *markers)
                     client.send("held")
+                case ["sweep", folder]:
+                    client.send("swept", *self.guard.try_call("sweep", folder))
                 case _:
                     self._leave(client, said_goodbye=bool(message))
         except Refusal as refusal:
@@ -65,7 +67,7 @@ class Keeper:
                 os.close(fd)
 
     def _join(self, client: Channel, member: Member, tmux_socket: str, monitor_end: int) -> None:
-        notices = self.guard.call("join", member.terminal, tmux_socket)
+        notices = self.guard.call("join", member.terminal, tmux_socket, *(member.pane.fields() if member.pane else []))
         if not self.sandbox.spawner.send("pane", fds=[monitor_end]):
             raise Refusal("the project's sandbox does not answer", "End it with `autoiso stop`.")
         if not self.members:

@@ -10,6 +10,7 @@ from autoiso.keeper.private_files import PrivateFile
 from autoiso.plan import links
 from autoiso.plan.plan import Plan
 from autoiso.plan.redact import redact
+from autoiso.policy.patterns import DENY
 
 
 def sow(plan: Plan) -> None:
@@ -24,7 +25,7 @@ def sow(plan: Plan) -> None:
             file.make_folder()
     for path in plan.policy.home["seed"]:
         trail = links.follow(path)
-        if trail.status and not trail.planted_link():
+        if trail.status and not trail.planted_link() and not plan.rule_for(DENY, trail.real):
             if not stat.S_ISDIR(trail.status.st_mode):
                 _sow_file(plan, path, trail.real, sown)
             elif sown.get(path) != str(trail.status.st_mtime_ns):

@@ -8,6 +8,7 @@ import signal
 from autoiso import errors, files, paths, records, resolve
 from autoiso.errors import Refusal
 from autoiso.keeper import host, mount_points, seeds
+from autoiso.keeper.guard.git import private
 from autoiso.keeper.guard.mounter import PINS, STAGING
 from autoiso.keeper.instances import Instance, project_lock
 from autoiso.keeper.keeper import Keeper
@@ -146,5 +147,6 @@ def _add_own_files(plan: Plan, instance: Instance) -> None:
         plan.view.add(Mount(kinds.SUPPLIED, path, "dotfile, with secrets blanked", source))
     plan.view.add(Mount(kinds.PARENTS, paths.INSIDE, "autoiso"))
     plan.view.add(Mount(kinds.SUPPLIED, paths.INSIDE_INFO, "autoiso", info))
+    plan.view.add(Mount(kinds.PRIVATE, private.INSIDE, "git's config and hooks", private.store(plan.location.project)))
     for path in (STAGING, PINS):
         plan.view.add(Mount(kinds.SCRATCH, path, "autoiso"))

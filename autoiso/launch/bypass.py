@@ -2,7 +2,7 @@
 
 import os
 
-from autoiso import files, paths
+from autoiso import errors, files, paths
 from autoiso.errors import Refusal
 from autoiso.launch import pane as labels
 from autoiso.launch import process
@@ -39,6 +39,11 @@ def record() -> None:
         if name != _name(name.partition("-")[0]):
             files.remove(f"{_folder()}/{name}")
     files.write(f"{_folder()}/{_name(os.getsid(0))}", b"", durable=False)
+    # The sandbox chose this folder, and the prompt is about to run git in it.
+    from autoiso.launch import keepers
+
+    for notice in keepers.sweep(paths.working_dir()):
+        errors.say(notice)
     if pane := Pane.current():
         pane.label(labels.BYPASSED)
         pane.wait()

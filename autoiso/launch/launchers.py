@@ -67,6 +67,7 @@ class Launch:
             env[LEAVE_VARIABLE] = "1"
         folders = [self.folder or place.location.cwd, place.location.cwd, paths.home()]
         running = session.Session(place.keeper, place.monitor, streams, pane, place.location.anchor)
+        running.already_said = place.notices
         try:
             return running.run(Job(streams.mode, folders, umask, self.command, env)), running.destination
         except OSError as error:

@@ -5,15 +5,23 @@ A sandbox controls its pane's path, title and command name, but cannot reach tmu
 
 import os
 
+from autoiso.errors import printable
 from autoiso.launch import process
 
 ISOLATED, BYPASSED, STALE = "isolated", "bypassed", "stale"
 
 
+def _program_of(server: str) -> str:
+    """The server's own program is the one tmux that PATH has no say in."""
+    link = f"/proc/{server}/exe"
+    path = os.readlink(link)
+    return link if path.endswith(" (deleted)") else path
+
+
 class Pane:
-    def __init__(self, socket: str, server: int, pane_id: str, leader: int) -> None:
+    def __init__(self, socket: str, program: str, pane_id: str, leader: int) -> None:
         self.socket = socket
-        self.server = server
+        self.program = program
         self.id = pane_id
         self.leader = leader  # tmux's pane_pid
         self._labelling = 0
@@ -25,21 +33,20 @@ class Pane:
             socket, server, _ = os.environ["TMUX"].rsplit(",", 2)
             leader = os.getsid(0)
             if int(process.stat_fields(leader)[process.PARENT]) == int(server):
-                return cls(socket, int(server), os.environ["TMUX_PANE"], leader)
+                return cls(socket, _program_of(server), os.environ["TMUX_PANE"], leader)
         except (KeyError, ValueError, OSError):
             pass
         return None
 
     def fields(self) -> list[str]:
-        return [self.socket, str(self.server), self.id, str(self.leader)]
+        return [self.socket, self.program, self.id, str(self.leader)]
 
     @classmethod
     def from_fields(cls, fields: list[str]) -> "Pane | None":
-        return cls(fields[0], int(fields[1]), fields[2], int(fields[3])) if fields else None
+        return cls(fields[0], fields[1], fields[2], int(fields[3])) if fields else None
 
     def argv(self, *commands: list[str]) -> list[str]:
-        """The server's own program is the one tmux that PATH has no say in."""
-        argv = [f"/proc/{self.server}/exe", "-S", self.socket]
+        argv = [self.program, "-S", self.socket]
         for command in commands:
             # tmux reads a final semicolon as a separator.
             argv += [word[:-1] + "\\;" if word.endswith(";") else word for word in command] + [";"]
@@ -75,6 +82,11 @@ class Pane:
         except OSError:
             pass
         self.run(["respawn-pane", "-k", "-t", self.id, "-c", folder.replace("#", "##"), *argv])
+        self.wait()
+
+    def flash(self, text: str) -> None:
+        """Show one line in the status line of whoever looks at this server."""
+        self.run(["display-message", "-d", "6000", f"autoiso: {printable(text)}".replace("#", "##").replace("%", "%%")])
         self.wait()
 
     def label(self, state: str, anchor: str = "") -> None:

@@ -32,6 +32,7 @@ def choose_streams(pane: Pane | None) -> Streams:
 
 class Session:
     def __init__(self, keeper: Channel, monitor: Channel, streams: Streams, pane: Pane | None, anchor: str):
+        self.already_said: list[str] = []
         self.keeper: Channel | None = keeper
         self.monitor = monitor
         self.streams = streams
@@ -131,5 +132,6 @@ class Session:
             while (message := self.keeper.receive()) and message[0] != "left":
                 pass
             for notice in message[1:]:
-                errors.say(notice)
+                if notice not in self.already_said:
+                    errors.say(notice)
             self.keeper.close()

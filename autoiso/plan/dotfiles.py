@@ -36,6 +36,7 @@ class Dotfiles:
         self.seen: set[str] = set()
         self.stand_ins: dict[str, bytes] = {}  # by the path where each appears
         self.folders: list[str] = []  # to make in the private home
+        self.in_writable: list[str] = []  # the host's own settings, in a tree that the sandbox can write
         self.notices: list[str] = []
 
     def add(self, path: str, is_git_config: bool = False, whole: bool = False) -> None:
@@ -45,6 +46,8 @@ class Dotfiles:
             return
         self.view.add_links(trail, "dotfile")
         holder = self.view.at(trail.real)
+        if holder.kind == kinds.WRITABLE:
+            self.in_writable.append(trail.real)
         if trail.real in self.seen or holder.kind == kinds.WRITABLE or holder.origin == "system":
             return
         self.seen.add(trail.real)

@@ -61,7 +61,9 @@ class Evaluation:
         """`reviewing` accepts what `autoiso trust` is there to mend: a damaged record, an unapproved script."""
         self.location = location
         self.inputs = Inputs()
-        self.flags = [_flag_rule(option, value) for option, value in flags]
+        self.flags = [_flag_rule(option, value) for option, value in flags if option != "deny"]
+        if denied := tuple(value.replace("$", "$$") for option, value in flags if option == "deny"):
+            self.flags.append(Rule("files.deny", denied, "--deny"))
         config = f"{paths.config_dir()}/config.toml"
         self.config = parse(self.inputs.read(config) or b"", config, schema.PROFILE_KEYS)
         if self.inputs.read(paths.ADMIN_POLICY) is not None:
@@ -82,9 +84,10 @@ class Evaluation:
         merger.apply(self.flags, self.location.cwd)
         return merger.policy
 
+    def if_trusted_is_same(self) -> bool:
+        return all(marker.granted == marker.rules and not marker.record.held for marker in self.markers)
+
     def if_trusted(self) -> Policy:
-        if all(m.granted == m.rules and not m.record.held for m in self.markers):
-            return self.policy
         return self.merge([marker.as_approved() for marker in self.markers])
 
     def notices(self) -> list[str]:
@@ -93,8 +96,10 @@ class Evaluation:
             for marker in self.markers
             if marker.content is None
         ]
+        if self.if_trusted_is_same():
+            return notices + self.policy.notices
         now, trusted = self.policy.permissions(), self.if_trusted().permissions()
-        if waiting := [line for line in trusted if line not in now]:
+        if waiting := [line for line in trusted if line not in now and not line.startswith(("deny ", "protect "))]:
             notices.append(f"started without {_summary(waiting)}; review it with `autoiso trust`")
         elif lingering := [line for line in now if line not in trusted]:
             notices.append(f"still in force until `autoiso trust`: {_summary(lingering)}")
@@ -179,8 +184,6 @@ def approve(marker: Marker, location: Location) -> None:
 def _flag_rule(option: str, value: str) -> Rule:
     if option == "use":
         return Rule("use", value, "--use")
-    if option == "deny":
-        raise unsupported_policy("this version cannot enforce --deny", "Remove the option.")
     # The shell has expanded what it should; `--read=~/x` is the one form that it leaves alone.
     return Rule(f"files.{option}", value.replace("$", "$$"), f"--{option}")
 

@@ -3,14 +3,16 @@
 import os
 from typing import NamedTuple
 
-from autoiso import files, paths
+from autoiso import files, paths, records
 from autoiso.errors import Refusal
 from autoiso.plan import grants, home, links, system
 from autoiso.plan import view as kinds
 from autoiso.plan.dotfiles import Dotfiles
 from autoiso.plan.evaluate import Evaluation
 from autoiso.plan.view import Mount, View
+from autoiso.policy import patterns
 from autoiso.policy.model import Policy
+from autoiso.policy.patterns import Pattern
 from autoiso.resolve import Location
 
 
@@ -23,6 +25,44 @@ class Plan(NamedTuple):
     frozen: dict[str, str]  # host paths that no grant makes writable
     env: dict[str, str]
     notices: list[str]
+
+    @property
+    def granted_roots(self) -> "GrantedRoots":
+        return GrantedRoots(self.view, self.location.project)
+
+    def writable_roots(self) -> list[str]:
+        writable = {m.source for m in self.view.host_mounts if m.kind == kinds.WRITABLE and os.path.isdir(m.source)}
+        return sorted(folder for folder in writable if not paths.is_within(folder, "/dev"))
+
+    def rule_for(self, action: str, path: str) -> Pattern | None:
+        """The `deny` or `protect` entry that covers a real host path."""
+        roots = self.granted_roots
+        for step in reversed(paths.lineage(path)):
+            if os.path.basename(step) == ".git":
+                roots = GrantedRoots(View(), "")  # Names are not searched for in there.
+            for each in self.policy.pattern_lists:
+                if each.action == action and (found := each.match(step, os.path.isdir(step), roots.root_for(step))):
+                    return found
+        return None
+
+
+class GrantedRoots(frozenset[str]):
+    """The project and the grants: where a pattern without a folder applies."""
+
+    project: str
+
+    def __new__(cls, view: View, project: str) -> "GrantedRoots":
+        granted = (m for m in view.by_path.values() if m.kind in (kinds.READ_ONLY, kinds.WRITABLE))
+        roots = super().__new__(cls, (m.source for m in granted if m.origin not in kinds.AMBIENT))
+        roots.project = project
+        return roots
+
+    def root_for(self, path: str) -> str:
+        """The folder from which such a pattern sees `path`, or "". A grant's own name counts; a project's does not."""
+        root = next((folder for folder in reversed(paths.lineage(path)) if folder in self), "")
+        if root == self.project or not root:
+            return root if root != path else ""
+        return os.path.dirname(root)
 
 
 def make_plan(evaluation: Evaluation) -> Plan:
@@ -43,7 +83,12 @@ def make_plan(evaluation: Evaluation) -> Plan:
     env = {name: value for name, (value, _) in policy.env_set.items()}
     env = {"HOME": paths.home(), "XDG_RUNTIME_DIR": runtime, **policy.home_env, **env}
     env |= {"ISOLATE_ENV": location.project or paths.home(), "PROMPT_ENV_INDICATOR": "isolated"}
-    return Plan(location, policy, view, dotfiles, _hidden(policy), _frozen(), env, notices)
+    plan = Plan(location, policy, view, dotfiles, _hidden(policy), _frozen(), env, notices)
+    for each in policy.pattern_lists:
+        (plan.hidden if each.action == patterns.DENY else plan.frozen).update(dict.fromkeys(each.plain_paths(), ""))
+    for path in [path for path in dotfiles.stand_ins if policy.pattern_lists and plan.rule_for(patterns.DENY, path)]:
+        del dotfiles.stand_ins[path]
+    return plan
 
 
 def _runtime_folder() -> str:
@@ -64,6 +109,11 @@ def _hidden(policy: Policy) -> dict[str, str]:
     for folder in {"/tmp", os.environ.get("TMUX_TMPDIR") or "/tmp"}:
         hidden[os.path.realpath(f"{folder}/tmux-{os.getuid()}")] = "tmux's sockets"
     hidden |= {path: "a daemon's socket" for path in system.DAEMON_SOCKETS if path not in policy.grants}
+    for path in records.RENAMED.members():
+        if os.path.lexists(path):
+            hidden[path] = "a denied file under a new name, until `autoiso trust`"
+        else:
+            records.RENAMED.discard(path)
     if os.getuid() == 0:
         hidden |= dict.fromkeys(system.root_secrets(), "readable only by root")
     return hidden

@@ -14,6 +14,9 @@ PRIVATE, SUPPLIED = "private", "supplied"
 # Made for the sandbox. PARENTS is an empty read-only folder that only leads to other mounts.
 SCRATCH, PARENTS, LINK, PROC, DEV = "scratch", "parents", "link", "proc", "dev"
 
+# The origins of what every sandbox has without a grant.
+AMBIENT = ("system", "root", "autoiso's code", "toolchain", "dotfile")
+
 HOST_KINDS = (READ_ONLY, WRITABLE, DEVICE)
 
 
@@ -67,20 +70,29 @@ class View:
 
     def showings(self, host_path: str) -> list[tuple[Mount, str]]:
         """Each place inside where a real host path, or a granted part of it, appears."""
-        found = []
-        for mount in self.host_mounts:
-            if paths.is_within(host_path, mount.source):
-                inside = mount.path + host_path[len(mount.source) :]
-                if self.at(inside) is mount:
-                    found.append((mount, inside))
-            elif paths.is_within(mount.source, host_path):
-                found.append((mount, mount.path))
-        return found
+        by_source, below = self._host_index
+        found = [(mount, mount.path) for mount in below.get(host_path, ())]
+        for folder in paths.lineage(host_path):
+            for mount in by_source.get(folder, ()):
+                inside = mount.path + host_path[len(folder) :]
+                found += [(mount, inside)] if self.at(inside) is mount else []
+        return found[::-1]
 
     @cached_property
     def host_mounts(self) -> list[Mount]:
         """Only for a finished view."""
         return [mount for mount in self.by_path.values() if mount.kind in HOST_KINDS]
+
+    @cached_property
+    def _host_index(self) -> tuple[dict[str, list[Mount]], dict[str, list[Mount]]]:
+        """The host mounts of each source, and those below each folder."""
+        by_source: dict[str, list[Mount]] = {}
+        below: dict[str, list[Mount]] = {}
+        for mount in self.host_mounts:
+            by_source.setdefault(mount.source, []).append(mount)
+            for folder in paths.lineage(mount.source)[1:]:
+                below.setdefault(folder, []).append(mount)
+        return by_source, below
 
     def seal_parents(self, path: str) -> None:
         """Make the folders that lead to `path` read-only, so that nothing is saved there by mistake."""

@@ -5,7 +5,7 @@ import re
 
 from autoiso import paths
 from autoiso.errors import Refusal, unsupported_policy
-from autoiso.policy import schema
+from autoiso.policy import patterns, schema
 from autoiso.policy.rules import Rule
 
 _BINDS = {"--ro-bind": "read", "--bind": "write", "--dev-bind": "devices"}
@@ -87,7 +87,7 @@ def _absolute(value: str, place: Rule) -> str:
 
 
 def _literal_pattern(path: str) -> str:
-    return re.sub(r"[*?\[\\ ]", r"\\\g<0>", path).replace("$", "$$")
+    return patterns.escape(path).replace("$", "$$")
 
 
 def _bind(access: str, source: str, path: str, env: dict[str, str]) -> list[tuple[str, object]]:

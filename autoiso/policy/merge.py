@@ -7,12 +7,14 @@ from autoiso.errors import unsupported_policy
 from autoiso.launch.ticket import Inputs
 from autoiso.policy import expand, profiles
 from autoiso.policy.model import DEVICE, READ, WRITE, Grant, Policy
+from autoiso.policy.patterns import PatternList
 from autoiso.policy.rules import Rule
 
 _ACCESS = {"files.read": READ, "files.write": WRITE, "files.devices": DEVICE}
 
+_ONLY_RESTRICTING = ("files.deny", "files.protect", "env.unset")
 # Keys whose rules can take something away. The others only ever grant.
-RESTRICTING = ("use", "files.read", "bind.read", "env.unset")
+RESTRICTING = ("use", "files.read", "bind.read", *_ONLY_RESTRICTING)
 
 
 class Merger:
@@ -35,7 +37,7 @@ class Merger:
                 self.policy.downgrades[path] = rule.origin()
             elif rule.key == "bind.read":
                 self.policy.downgrades[rule.value[1]] = rule.origin()
-            elif rule.key == "env.unset":
+            elif rule.key in _ONLY_RESTRICTING:
                 self._apply(rule, base)
 
     def _with_profiles(self, rules: list[Rule], seen: set[str]) -> list[Rule]:
@@ -52,6 +54,8 @@ class Merger:
         if rule.key in _ACCESS:
             if path := self._path(rule, base):
                 policy.grants[path] = Grant(path, _ACCESS[rule.key], rule.origin(), optional=rule.is_built_in)
+        elif rule.key in ("files.deny", "files.protect"):
+            policy.pattern_lists.append(PatternList(rule, base, self.inputs))
         elif rule.key == "project":
             if os.path.dirname(rule.file) == base:
                 policy.whole[base] = rule.origin()

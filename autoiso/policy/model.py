@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from autoiso import paths
+from autoiso.policy.patterns import PatternList
 from autoiso.policy.schema import HOME_LISTS
 
 READ, WRITE, DEVICE = "read", "write", "device"
@@ -25,6 +26,7 @@ class Policy:
         self.grants: dict[str, Grant] = {}
         # Unapproved or withdrawn `read` rules: they grant nothing, but still make a writable path read-only.
         self.downgrades: dict[str, str] = {}
+        self.pattern_lists: list[PatternList] = []
         self.env_passed: dict[str, str] = {}
         self.env_set: dict[str, tuple[str, str]] = {}
         self.whole: dict[str, str] = {}  # marked folders that are one project
@@ -49,6 +51,8 @@ class Policy:
             if not writable.isdisjoint(paths.lineage(path)):
                 lines.pop(f"{WRITE} {paths.shorten(path)}", None)
                 lines[f"{READ} {paths.shorten(path)}"] = origin
+        for each in self.pattern_lists:
+            lines |= each.permissions()
         lines |= {f"pass ${pattern}": origin for pattern, origin in self.env_passed.items()}
         lines |= {f"set {name}={value}": origin for name, (value, origin) in self.env_set.items()}
         lines |= {f"unset ${name}": origin for name, origin in self.env_unset.items()}
@@ -58,4 +62,5 @@ class Policy:
 
     def identity(self) -> str:
         """Equal for two policies that one sandbox can serve."""
-        return repr((sorted(self.permissions()), self.home, self.programs))
+        lists = sorted({repr((each.action, [pattern[:3] for pattern in each.patterns])) for each in self.pattern_lists})
+        return repr((sorted(self.permissions()), lists, self.home, self.programs))

@@ -70,4 +70,4 @@ PROFILE_KEYS = KEYS | {
     "home.env": _VARIABLES,
 }
 
-NOT_ENFORCED_YET = ("files.protect", "files.deny", "network.", "credentials.")
+NOT_ENFORCED_YET = ("network.", "credentials.")

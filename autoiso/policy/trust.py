@@ -27,8 +27,17 @@ class Record(NamedTuple):
         withdrawn = [rule for rule in self.approved if rule.statement not in present]
         unapproved = [rule for rule in current if rule.statement not in approved]
         held = {r.statement: r for r in [*self.held, *withdrawn, *unapproved] if r.key.startswith(RESTRICTING)}
+        # A list that has only grown makes its earlier self redundant.
+        for rule in current:
+            if rule.key in ("files.deny", "files.protect"):
+                held = {s: r for s, r in held.items() if r is rule or r.key != rule.key or not _implies(rule, r)}
         kept = [rule for rule in current if rule.statement in approved]
         return self._replace(approved=tuple(kept), held=tuple(held.values()))
+
+
+def _implies(longer: Rule, shorter: Rule) -> bool:
+    start, rest = longer.value[: len(shorter.value)], longer.value[len(shorter.value) :]
+    return start == shorter.value and not any(text.startswith("!") for text in rest)
 
 
 def approval(rules: list[Rule], script_digest: str = "") -> Record:

@@ -5,6 +5,7 @@ import os
 from autoiso import errors
 from autoiso.errors import Refusal
 from autoiso.keeper.guard.guard import Guard
+from autoiso.keeper.guard.journal import Journal
 from autoiso.keeper.guard.mounter import Handles
 from autoiso.keeper.loop import Loop
 from autoiso.keeper.sandbox import Sandbox
@@ -20,6 +21,8 @@ class GuardHandle:
         self.sandbox = sandbox
         self.scratch = scratch
         self.loop = loop
+        self.journal = Journal(plan.location.project, os.path.basename(scratch))
+        self.journal_lock = self.journal.lock() or 0
         self.handles = Handles(sandbox.root, sandbox.namespaces["mnt"])
         self._start()
 
@@ -66,11 +69,11 @@ class GuardHandle:
 
     def _be_guard(self, keeper: Channel) -> None:
         # The keeper's sockets must close when the keeper dies.
-        process.close_all_but([keeper.fileno(), self.sandbox.pidfd, *vars(self.handles).values()])
+        process.close_all_but([keeper.fileno(), self.sandbox.pidfd, self.journal_lock, *vars(self.handles).values()])
         process.set_title("autoiso-guard")
         try:
             is_root = os.getuid() == 0  # In the sandbox's outer user namespace, everyone is.
-            guard = Guard(self.plan, self.handles, self.scratch)
+            guard = Guard(self.plan, self.handles, self.journal, self.scratch)
             guard.start(is_root)
         except (Refusal, OSError) as error:
             refusal = errors.as_refusal(error)

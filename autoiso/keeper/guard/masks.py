@@ -1,69 +1,88 @@
 """Hidden and read-only paths, kept so when the host replaces them."""
 
+import errno
 import os
 from collections.abc import Iterable
 
-from autoiso import paths
+from autoiso import paths, records
+from autoiso.errors import unsupported_policy
 from autoiso.keeper.guard.mounter import Mounter
+from autoiso.keeper.guard.watching import Triggers, Watcher
 from autoiso.linux import inotify
-from autoiso.linux.inotify import Event, Inotify
+from autoiso.linux.inotify import Event
 from autoiso.plan import links
 from autoiso.plan import view as kinds
 from autoiso.plan.view import View
+from autoiso.policy import patterns
 
-HIDE, FREEZE, PIN = "hide", "freeze", "pin"
+HIDE, FREEZE, PIN = patterns.DENY, patterns.PROTECT, "pin"
 
 
 class Masks:
-    def __init__(self, view: View, mounter: Mounter, watcher: Inotify) -> None:
+    def __init__(self, view: View, mounter: Mounter, watcher: Watcher) -> None:
         self.view = view
         self.mounter = mounter
         self.watcher = watcher
-        # For each host path, the rules to apply again when something appears there.
-        self.triggers: dict[str, set[tuple[str, str]]] = {}
+        self.triggers: Triggers[tuple[str, str]] = Triggers(watcher, inotify.APPEARED | inotify.MOVED_FROM)
+        self.hidden: set[str] = set()  # as the sandbox spells them
 
     def apply(self, rules: Iterable[tuple[str, str]]) -> None:
-        """Each rule is an action and a host path."""
+        """Each rule is an action and a host path. With no action, the path is only watched."""
         work: dict[str, set[str]] = {HIDE: set(), FREEZE: set(), PIN: set()}
-        for action, path in rules:
+        for action, path in (rule for rule in rules if rule[0]):
             trail = links.follow(path)
             for link in trail.links:
                 self._plan((action, path), PIN, link, work)
             self._plan((action, path), action, trail.real, work)
+        self.hidden |= work[HIDE]
         if any(work.values()):
-            with self.mounter.inside():
-                # Pins first: cloning a folder costs time for each mount already on the project.
-                for path in sorted(work[PIN]):
-                    self.mounter.pin(path)
-                for path in sorted(work[FREEZE]):
-                    self.mounter.freeze(path)
-                for path in sorted(work[HIDE]):
-                    self.mounter.mask(path)
+            try:
+                self._mount(work)
+            except OSError as error:
+                if error.errno != errno.ENOSPC:
+                    raise
+                hint = "Deny a folder instead of its files, or raise fs.mount-max."
+                raise unsupported_policy("the file rules need more mounts than the kernel allows", hint) from None
+
+    def _mount(self, work: dict[str, set[str]]) -> None:
+        with self.mounter.inside():
+            # With few, speed matters. With many, pins go first: each costs time for every mount on the project.
+            steps = [(PIN, self.mounter.pin), (FREEZE, self.mounter.freeze), (HIDE, self.mounter.mask)]
+            for action, mount in steps[::-1] if len(work[HIDE]) == 1 and not work[FREEZE] else steps:
+                for path in sorted(work[action]):
+                    mount(path)
 
     def _plan(self, rule: tuple[str, str], action: str, real: str, work: dict[str, set[str]]) -> None:
         for mount, inside in self.view.showings(real):
             writable = mount.kind == kinds.WRITABLE
             if action != HIDE and not writable:
                 continue
-            # The watch comes before the look, so that nothing appears unseen between them.
-            for host_path in reversed([p for p in paths.lineage(real) if len(p) > len(mount.source)]):
-                if host_path not in self.triggers:
-                    self.watcher.watch(os.path.dirname(host_path), inotify.APPEARED)
-                self.triggers.setdefault(host_path, set()).add(rule)
+            self.triggers.add(real, mount.source, rule)  # before the look, so that nothing appears unseen
             if os.path.lexists(real):
                 work[action].add(inside)
                 if writable:  # Renaming a parent would carry the path away from its rule.
                     work[PIN].update(p for p in paths.lineage(inside)[1:] if len(p) > len(mount.path))
 
+    def is_read_only(self, path: str) -> bool:
+        with self.mounter.inside():
+            return all(self.mounter.is_read_only(inside) for _, inside in self.view.showings(path)[:1])
+
     def on_events(self, events: list[Event]) -> None:
-        appeared = {event.path for event in events if event.mask & inotify.APPEARED}
-        if any(event.mask & inotify.OVERFLOW for event in events):
-            appeared = set(self.triggers)
-        rules = {rule for path in appeared for rule in self.triggers.get(path, ())}
-        for _, path in rules:
-            for folder in paths.lineage(links.follow(path).real):
-                if not appeared.isdisjoint(paths.lineage(folder)[1:]):
-                    self.watcher.watch(os.path.dirname(folder), inotify.APPEARED)
-        for path in appeared:
-            self.mounter.pinned.pop(path, None)  # Its inode number may have been reused.
+        rules = self.triggers.fired(events)
+        if not rules:
+            return
+        for event in events:
+            self.mounter.pinned.pop(event.path, None)  # Its inode number may have been reused.
         self.apply(rules)
+        if any(event.mask & (inotify.MOVED_FROM | inotify.OVERFLOW) for event in events):
+            self.follow_renames()
+
+    def follow_renames(self) -> None:
+        """A mask moves with its file, as when an editor keeps a backup. Later sandboxes must know where."""
+        moved = []
+        for inside in self.mounter.masked_paths() - self.hidden if self.hidden else ():
+            holder = self.view.at(inside)
+            if holder.kind in kinds.HOST_KINDS:
+                moved.append(holder.source + inside[len(holder.path) :])
+                records.RENAMED.add(moved[-1])
+        self.apply((HIDE, path) for path in moved)

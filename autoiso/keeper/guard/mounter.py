@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -40,6 +41,7 @@ class Mounter:
         self.handles = handles
         self.mask_device = os.fstat(handles.staging).st_dev
         self.pinned: dict[str, int] = {}
+        self.own_proc = os.open("/proc/self/", os.O_PATH)
         namespaces.enter_owner(handles.mount_namespace)
         self.host_view = namespaces.copy_mounts()
         with self.inside():
@@ -108,6 +110,45 @@ class Mounter:
                 finally:
                     os.close(place)
             self.pinned[path] = found.st_ino
+
+    def link_over(self, path: str, target: str) -> None:
+        """Put a link in place of a file. git follows it to take its lock, so a rename lands beside the target."""
+        with self.opened(path) as fd:
+            if fd is None or (found := os.fstat(fd)).st_dev == self.mask_device or not stat.S_ISREG(found.st_mode):
+                return
+            name = paths.digest(target)
+            try:
+                os.symlink(target, name, dir_fd=self.handles.staging)
+            except FileExistsError:
+                pass
+            link = mounts.open_beneath(self.handles.staging, name)
+            try:
+                mounts.bind(link, fd, read_only=True)
+            finally:
+                os.close(link)
+
+    def bind_over(self, path: str, source: str) -> None:
+        with self.opened(path) as fd, self.opened(source) as folder:
+            if fd is None or folder is None:
+                return
+            if stat.S_ISDIR(os.fstat(folder).st_mode) and not self.is_read_only(path):
+                mounts.bind(folder, fd, read_only=False)
+
+    def is_same(self, path: str, other: str) -> bool:
+        with self.opened(path) as fd, self.opened(other) as other_fd:
+            return fd is not None and other_fd is not None and os.path.samestat(os.fstat(fd), os.fstat(other_fd))
+
+    def is_read_only(self, path: str) -> bool:
+        with self.opened(path) as fd:
+            return fd is None or bool(os.fstatvfs(fd).f_flag & os.ST_RDONLY)
+
+    def masked_paths(self) -> set[str]:
+        """Where masks lie now."""
+        with self.inside(), open(os.open("mountinfo", os.O_RDONLY, dir_fd=self.own_proc), "rb") as table:
+            rows = [line.split() for line in table]
+        device = f"{os.major(self.mask_device)}:{os.minor(self.mask_device)}".encode()
+        masks = (row[4] for row in rows if row[2] == device and row[3] in (b"/file", b"/folder"))
+        return {os.fsdecode(re.sub(rb"\\(\d{3})", lambda octal: bytes([int(octal[1], 8)]), path)) for path in masks}
 
     def _mask_for(self, found: os.stat_result) -> int:
         return self.handles.mask_folder if stat.S_ISDIR(found.st_mode) else self.handles.mask_file

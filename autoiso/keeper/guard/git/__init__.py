@@ -1,0 +1,1 @@
+"""Keeping git whole inside, and harmless on the host."""
