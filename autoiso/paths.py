@@ -12,6 +12,7 @@ PACKAGE = os.path.dirname(__file__)
 # A read-only folder in every sandbox. Only root could create it on a host.
 INSIDE = "/run/autoiso"
 INSIDE_INFO = f"{INSIDE}/sandbox.json"
+INSIDE_OUTLETS = f"{INSIDE}/keeper"
 
 _homes: dict[str, str] = {}
 

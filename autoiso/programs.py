@@ -9,7 +9,7 @@ from autoiso.errors import Refusal
 
 # Debian keeps nft in a folder that is not on a user's PATH.
 _ADMIN_FOLDERS = ["/usr/sbin", "/sbin"]
-_PATIENCE_SECONDS = 10
+_SIGKILL, _SIGPIPE = 9, 13
 _found: dict[str, str] = {}
 
 
@@ -37,7 +37,7 @@ def require(name: str) -> str:
     return path
 
 
-def output(argv: list[str], env: dict[str, str], stdin: bytes = b"") -> bytes | None:
+def output(argv: list[str], env: dict[str, str], stdin: bytes = b"", patience: float | None = 10) -> bytes | None:
     """What a program prints, or None if it fails. Importing subprocess would cost a launch 5 ms."""
     source = os.memfd_create("stdin")
     os.pwrite(source, stdin, 0)
@@ -48,6 +48,7 @@ def output(argv: list[str], env: dict[str, str], stdin: bytes = b"") -> bytes | 
                 argv[0],
                 argv,
                 env,
+                setsigdef=[_SIGPIPE],  # Python ignores it, and pasta will not start with it ignored.
                 file_actions=[
                     (os.POSIX_SPAWN_DUP2, source, 0),
                     (os.POSIX_SPAWN_DUP2, write_end, 1),
@@ -57,9 +58,11 @@ def output(argv: list[str], env: dict[str, str], stdin: bytes = b"") -> bytes | 
         finally:
             os.close(source)
             os.close(write_end)
-        parts = [b"?"]
+        parts, poll = [b"?"], select.poll()
+        poll.register(pipe, select.POLLIN)
         while parts[-1]:
-            if not select.select([pipe], [], [], _PATIENCE_SECONDS)[0]:
-                os.kill(pid, 9)  # It may have been led to a FIFO.
+            if not poll.poll(patience and patience * 1000):
+                os.kill(pid, _SIGKILL)  # It may have been led to a FIFO.
+                break
             parts.append(pipe.read(1 << 20))
     return b"".join(parts[1:]) if os.waitpid(pid, 0)[1] == 0 else None

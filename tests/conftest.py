@@ -1,8 +1,9 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest.register_assert_rewrite("world", "screens")
+pytest.register_assert_rewrite("world", "screens", "netlab")
 
+from netlab import Netlab  # noqa: E402
 from screens import Terminal, Tmux  # noqa: E402
 from world import World  # noqa: E402
 
@@ -37,3 +38,8 @@ def tmux(world):
 @pytest.fixture
 def terminal(world):
     return lambda *argv, cwd=None: world.closing(Terminal(world, argv, cwd or world.app))
+
+
+@pytest.fixture
+def net(world):
+    return Netlab(world)

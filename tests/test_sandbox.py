@@ -247,5 +247,13 @@ def test_background_jobs_live_until_the_projects_last_pane_closes(world):
     wait_for(lambda: not world.sandboxes())
 
 
-def test_ssh_accepts_its_root_owned_configuration(world):
-    assert "hostname example.test" in world.inside("ssh -G example.test")
+def test_ssh_accepts_an_include_that_root_owns(world):
+    """Inside, root's files look like nobody's. Here they do outside too, which is the control."""
+    config = world.write("ssh_config", "Include /etc/ssh/ssh_config.d/*.conf\n")
+    comments = "/etc/ld.so.conf"  # root's; its one line is an `include`, which ssh reads too
+    user = ["--unshare-user", "--dev-bind", "/", "/", "--tmpfs", "/etc/ssh", "--ro-bind", config, "/etc/ssh/ssh_config"]
+    world.prefix = ["bwrap", *map(str, user), "--ro-bind", comments, "/etc/ssh/ssh_config.d/a.conf"]
+    world.prefix += ["--tmpfs", "/etc/ld.so.conf.d", "--ro-bind", str(world.passwd()), "/etc/passwd"]
+    options = "ssh -G example.test"
+    assert "hostname example.test" in world.inside(options)
+    assert ("Bad owner" in world.run("sh", "-c", options).stderr) == (os.getuid() != 0)

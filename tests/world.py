@@ -152,9 +152,23 @@ class World:
     def pane(self, *flags, **options):
         return Pane(self, flags, options)
 
+    def passwd(self):
+        """For /etc/passwd: ssh takes the home from there, not from $HOME."""
+        return self.write(self.root / "passwd", f"me:x:{os.getuid()}:{os.getgid()}::{self.home}:/bin/bash\n")
+
     def offline(self):
         """Every later command runs in a network namespace with nothing in it."""
         self.prefix = ["unshare", "--map-current-user", "--net"]
+
+    def request(self):
+        """The one question that a sandbox is asking."""
+        [request] = wait_for(lambda: self.json("requests"))
+        return request
+
+    def answer(self, choice):
+        request = self.request()
+        self.autoiso("requests", "--answer", request["id"], choice)
+        return request
 
     def closing(self, thing):
         self.closers.append(thing.close)
@@ -187,7 +201,7 @@ class World:
             close()
         try:
             wait_for(lambda: not self.sandboxes(), lambda: "a sandbox outlived its last pane")
-            wait_for(lambda: not self.processes("autoiso-guard") + self.processes("autoiso-keeper"))
+            wait_for(lambda: not [p for t in ("guard", "keeper", "network") for p in self.processes(f"autoiso-{t}")])
         finally:
             for pid in self.sandboxes():
                 os.kill(pid, signal.SIGKILL)

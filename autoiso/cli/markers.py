@@ -12,11 +12,14 @@ import typer
 from autoiso import files, paths, records, resolve
 from autoiso.cli.terminal import Yes, confirm, require_host, show, show_table
 from autoiso.errors import Refusal
+from autoiso.integration import registries as package_registries
+from autoiso.keeper.answers import Answers
 from autoiso.keeper.guard.git import tool
+from autoiso.keeper.instances import Instance
 from autoiso.plan import grants, links
 from autoiso.plan.evaluate import Evaluation, Marker, approve
 from autoiso.plan.plan import make_plan
-from autoiso.policy import editing, expand, trust
+from autoiso.policy import editing, expand, hosts, switches, trust
 from autoiso.policy.model import Policy
 from autoiso.policy.parse import decode, parse
 from autoiso.policy.patterns import DENY
@@ -109,34 +112,59 @@ def forget(folder: Folder = ".", yes: Yes = False) -> None:
     marked = resolve.marked_folders(os.path.realpath(folder))
     if not marked:
         raise Refusal(f"no {paths.MARKER} marks {os.path.realpath(folder)}", "There is nothing to forget.")
-    marker = os.path.join(marked[-1], paths.MARKER)
-    confirm(f"Forget the approval and the past restrictions of {paths.shorten(marker)}?", yes)
+    marker, project = os.path.join(marked[-1], paths.MARKER), resolve.locate(os.path.realpath(folder)).project
+    confirm(f"Forget the approval and the past restrictions of {paths.shorten(marker)}, and your answers here?", yes)
     with trust.lock():
         trust.forget(marker)
+    Answers(project).forget()
     show("Forgotten. The file still marks its tree." if files.exists(marker) else "Forgotten.")
 
 
 @app.command()
 def allow(
-    targets: Annotated[list[str], typer.Argument(metavar="PATH...")],
+    targets: Annotated[list[str] | None, typer.Argument(metavar="PATH|HOST...")] = None,
     write: Annotated[bool, typer.Option("--write", "-w", help="Allow writing too.")] = False,
+    registries: Annotated[bool, typer.Option("--registries", help="The hosts that pip, npm and others use.")] = False,
     yes: Yes = False,
 ) -> None:
-    """Grant paths to this project, and approve just that."""
+    """Grant paths or hosts to this project, and approve just that."""
     require_host("allow")
     additions: dict[str, list[Any]] = {}
-    for target in targets:
+    for target in targets or ():
         key, item = _grant_for(target, write)
         additions.setdefault(key, []).append(item)
-    _add(additions, yes)
+    location = marked_location()
+    if registries:
+        additions.setdefault(switches.INTERNET, []).extend(package_registries.configured())
+    if not any(additions.values()):
+        raise Refusal("there is nothing to allow", "Name a path or a host.")
+    if listed := additions.pop(switches.INTERNET, None):
+        _allow_hosts(location, listed, yes)
+    if additions:
+        _add(location, _project_marker(location), additions, yes)
+
+
+def _allow_hosts(location: Location, listed: list[str], yes: bool) -> None:
+    evaluation = Evaluation(location, [])
+    if evaluation.policy.switches[switches.INTERNET].value is True:
+        show("This project may already reach any host. To have a list, set `internet = []` with `autoiso edit`.")
+        return
+    deciding = [m.path for m in evaluation.markers if m.marks and any(r.key == switches.INTERNET for r in m.rules)]
+    _add(location, deciding[-1] if deciding else _project_marker(location), {switches.INTERNET: listed}, yes)
+    for instance in Instance.all(location.project):
+        instance.ask("allow", *listed)
 
 
 def _grant_for(target: str, write: bool) -> tuple[str, Any]:
+    """A name that could be a host is one. A file that a sandbox made must not change what a command means."""
+    if ("." in target.strip(".") or ":" in target) and hosts.parse(target) and not write:
+        return switches.INTERNET, target.lower()
     trail = links.follow(os.path.abspath(os.path.expanduser(target)))
     if trail.status is None:
         raise Refusal(f"{target}: does not exist", "Create it first, or check the spelling.")
     if link := trail.planted_link():
-        raise Refusal(f"{link} is a link that a sandbox could have planted", f"If you mean {trail.real}, name that.")
+        hint = f"If you mean {trail.real}, name that."
+        raise Refusal(f"{link} is a link that a sandbox could have planted", hint)
     access = "devices" if paths.is_within(trail.real, "/dev") else "write" if write else "read"
     return f"files.{access}", expand.literal(os.path.abspath(os.path.expanduser(target)))
 
@@ -145,8 +173,9 @@ def _grant_for(target: str, write: bool) -> tuple[str, Any]:
 def deny(patterns: Annotated[list[str], typer.Argument(metavar="PATH|PATTERN...")]) -> None:
     """Hide paths, or gitignore patterns, from this project."""
     require_host("deny")
-    folder = os.path.dirname(_project_marker(marked_location()))
-    _add({"files.deny": [_deny_entry(pattern, folder) for pattern in patterns]}, yes=True)
+    location = marked_location()
+    marker = _project_marker(location)
+    _add(location, marker, {"files.deny": [_deny_entry(each, os.path.dirname(marker)) for each in patterns]}, True)
     plan = make_plan(Evaluation(marked_location(), []))
     with tempfile.TemporaryDirectory(prefix="autoiso-") as scratch:
         named = {os.path.realpath(path) for pattern in patterns for path in glob.glob(pattern, include_hidden=True)}
@@ -176,9 +205,8 @@ def _own_file(marker: str) -> str:
     return marker
 
 
-def _add(additions: dict[str, list[Any]], yes: bool) -> None:
-    location = marked_location()
-    path = _own_file(_project_marker(location))
+def _add(location: Location, path: str, additions: dict[str, list[Any]], yes: bool) -> None:
+    _own_file(path)
     location = Location(location.cwd, list(dict.fromkeys([*location.marked, os.path.dirname(path)])), location.project)
     evaluation = Evaluation(location, [])
     old = next(marker for marker in evaluation.markers if marker.path == path)
@@ -187,10 +215,14 @@ def _add(additions: dict[str, list[Any]], yes: bool) -> None:
     content = old.content or b""
     for key, items in additions.items():
         content = editing.with_items(content, path, key, items)
-    new = old.with_approved_items(content, parse(content, path), additions)
-    if _show_change(
-        evaluation.policy, evaluation.merge([new if marker is old else marker for marker in evaluation.markers])
-    ):
+    new = old.with_approved_items(
+        content, parse(content, path), additions, evaluation.policy.switches[switches.INTERNET].value
+    )
+    after = evaluation.merge([new if marker is old else marker for marker in evaluation.markers])
+    internet = after.switches[switches.INTERNET]
+    if (listed := tuple(additions.get(switches.INTERNET, ()))) and not set(listed) <= set(internet.value or ()):
+        raise Refusal(f"{internet.origin} does not allow that", "Change it there, then run `autoiso trust`.")
+    if _show_change(evaluation.policy, after):
         confirm(f"Add this to {paths.shorten(path)}?", yes)
     with trust.lock():
         if files.read(path) != old.content:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from autoiso import programs
 from autoiso.errors import Refusal
 from autoiso.keeper import host
+from autoiso.keeper.network import gateway
 from autoiso.linux import landlock, seccomp
 
 OK, WEAKER, FAILED = "ok", "weaker", "failed"
@@ -30,6 +31,7 @@ def examine() -> list[Finding]:
         "seccomp": _seccomp,
         "sandbox": _sandbox,
         "landlock": _landlock,
+        "network": _network,
         "tmux": _tmux,
     }
     findings = []
@@ -101,6 +103,15 @@ def _landlock() -> tuple[str, ...]:
         "cannot hide the host's abstract sockets",
         "Use Linux 6.12 or later, with Landlock enabled.",
     )
+
+
+def _network() -> tuple[str, ...]:
+    lacking = gateway.missing()
+    if lacking is None:
+        return OK, "pasta and nftables can filter any TCP or UDP program"
+    package = {"pasta": "passt", "nft": "nftables"}.get(lacking)
+    fix = host.install_hint(package) if package else "Let users open it: sudo chmod 666 /dev/net/tun"
+    return WEAKER, f"without {lacking}, a policy with one switch off gets only the proxy", fix
 
 
 def _tmux() -> tuple[str, ...]:

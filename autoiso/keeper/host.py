@@ -73,14 +73,11 @@ def scopes_abstract_sockets() -> bool:
     return landlock.abi() >= landlock.SCOPING_ABI
 
 
-def check_abstract_sockets() -> list[str]:
-    """For a sandbox on the host's network. Returns notices."""
-    if scopes_abstract_sockets():
-        return []
+def check_abstract_sockets() -> None:
+    """For a sandbox that shares the host's network, on a kernel without Landlock scoping."""
     listening = re.findall(r"(?m) 00010000 .* @(\S*(?:X11-unix|dbus)\S*)$", read_text("/proc/net/unix"))
     if listening:
         raise unsupported_policy(
             f"this kernel cannot hide the abstract socket @{listening[0]}, which leads out of the sandbox",
             f"Use Linux 6.12 or later, or give the sandbox its own network with pasta. {install_hint('passt')}",
         )
-    return []

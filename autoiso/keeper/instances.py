@@ -25,11 +25,12 @@ class Instance:
         self.name = name
         self.folder = f"{_folder()}/{name}"
         self.socket = f"{self.folder}/keeper.sock"
+        self.outlets = f"{self.folder}/outlets"  # seen inside
 
     @classmethod
     def create(cls, project: str, sandbox_id: str) -> "Instance":
         instance = cls(f"{paths.digest(project)}.{sandbox_id}.{os.urandom(4).hex()}")
-        files.make_private_dirs(instance.folder)
+        files.make_private_dirs(instance.outlets)
         return instance
 
     @classmethod
@@ -56,6 +57,16 @@ class Instance:
 
     def connect(self) -> Channel | None:
         return Channel.connect(self.socket)
+
+    def ask(self, *message: str) -> list[str]:
+        """The keeper's reply, or [] if it is gone."""
+        keeper = self.connect()
+        if keeper is None:
+            return []
+        try:
+            return keeper.receive()[1:] if keeper.send(*message) else []
+        finally:
+            keeper.close()
 
     def remove(self) -> None:
         tickets = f"{paths.runtime_dir()}/tickets"

@@ -37,3 +37,9 @@ class Loop:
             for fd, handler in [(fd, self._handlers[fd]) for fd, _ in self._poll.poll(wait)]:
                 if self.running and self._handlers.get(fd) is handler:
                     handler()
+
+
+def wait_readable(fd: int, seconds: float) -> bool:
+    poll = select.poll()
+    poll.register(fd, select.POLLIN)
+    return bool(poll.poll(seconds * 1000))

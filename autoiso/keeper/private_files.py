@@ -10,6 +10,8 @@ from autoiso.linux import mounts
 from autoiso.plan import view as kinds
 from autoiso.plan.view import View
 
+MAX_SIZE = 64 << 20
+
 
 class PrivateFile(NamedTuple):
     root: str  # a host folder that no sandbox can replace
@@ -51,7 +53,7 @@ class PrivateFile(NamedTuple):
         """None if it is missing, too large, or no regular file."""
         folder = self.open_folder()
         try:
-            return files.read(self._through(folder), follow=False)
+            return files.read(self._through(folder), MAX_SIZE, follow=False)
         except Refusal:
             return None
         finally:

@@ -2,12 +2,12 @@
 
 import json
 import os
-import select
 import signal
 
 from autoiso import paths
 from autoiso.errors import Refusal, unsupported_platform
 from autoiso.keeper import host
+from autoiso.keeper.loop import wait_readable
 from autoiso.launch import process
 from autoiso.launch.spawner import GRACE_SECONDS
 from autoiso.linux import landlock, mounts, namespaces, seccomp
@@ -110,7 +110,7 @@ class Sandbox:
     def end(self) -> None:
         """The spawner hangs up on what still runs. A hostile one is killed, and everything with it."""
         self.spawner.close()
-        if not select.select([self.pidfd], [], [], GRACE_SECONDS + 1)[0]:
+        if not wait_readable(self.pidfd, GRACE_SECONDS + 1):
             self.kill()
 
     def kill(self) -> None:
@@ -118,7 +118,7 @@ class Sandbox:
             signal.pidfd_send_signal(self.pidfd, signal.SIGKILL)
         except ProcessLookupError:
             pass
-        select.select([self.pidfd], [], [], _START_TIMEOUT_SECONDS)
+        wait_readable(self.pidfd, _START_TIMEOUT_SECONDS)
 
 
 def _not_isolated(what: str) -> Refusal:

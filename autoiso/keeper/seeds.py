@@ -6,8 +6,8 @@ import stat
 
 from autoiso import files, paths
 from autoiso.errors import Refusal
-from autoiso.keeper.private_files import PrivateFile
-from autoiso.plan import links
+from autoiso.keeper.private_files import MAX_SIZE, PrivateFile
+from autoiso.plan import keyrings, links
 from autoiso.plan.plan import Plan
 from autoiso.plan.redact import redact
 from autoiso.policy.patterns import DENY
@@ -23,8 +23,8 @@ def sow(plan: Plan) -> None:
     for path in plan.dotfiles.folders:
         if file := PrivateFile.at(plan.view, f"{path}/."):
             file.make_folder()
-    for path in plan.policy.home["seed"]:
-        trail = links.follow(path)
+    for path, source in ({path: path for path in plan.policy.home["seed"]} | keyrings.copies(plan.policy)).items():
+        trail = links.follow(source)
         if trail.status and not trail.planted_link() and not plan.rule_for(DENY, trail.real):
             if not stat.S_ISDIR(trail.status.st_mode):
                 _sow_file(plan, path, trail.real, sown)
@@ -39,7 +39,7 @@ def sow(plan: Plan) -> None:
 
 def _host_content(path: str) -> bytes | None:
     try:
-        return files.read(path, follow=False)
+        return files.read(path, MAX_SIZE, follow=False)
     except Refusal:
         return None
 

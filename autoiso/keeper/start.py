@@ -7,8 +7,9 @@ import signal
 
 from autoiso import errors, files, paths, records, resolve
 from autoiso.errors import Refusal
-from autoiso.keeper import host, mount_points, seeds
+from autoiso.keeper import mount_points, outlets, seeds
 from autoiso.keeper.guard.git import private
+from autoiso.keeper.guard.journal import Journal
 from autoiso.keeper.guard.mounter import PINS, STAGING
 from autoiso.keeper.instances import Instance, project_lock
 from autoiso.keeper.keeper import Keeper
@@ -21,6 +22,9 @@ from autoiso.plan.plan import Plan, make_plan
 from autoiso.plan.view import Mount
 from autoiso.policy import trust
 from autoiso.protocol import Channel
+
+# A sandbox, what keeps it open, and the variables that lead to its outlets.
+Provided = tuple[Instance, Keeper | Channel, dict[str, str]]
 
 
 def provide_sandbox(request: Request, launcher: Channel) -> None:
@@ -80,47 +84,54 @@ def _provide(request: Request) -> Keeper | Channel:
     project = request.location.project
     plan = make_plan(evaluation)
     with project_lock(project):
-        instance, provider = _find(request, sandbox_id(evaluation)) or _start(plan, sandbox_id(evaluation))
+        instance, provider, outlet_env = _find(request, sandbox_id(evaluation)) or _start(plan, sandbox_id(evaluation))
         ticket = Ticket()
         ticket.inputs = evaluation.inputs
         ticket.socket = instance.socket
         ticket.notices = evaluation.notices() + plan.notices
         ticket.env_defaults = plan.policy.env_defaults
         ticket.env_passed = list(plan.policy.env_passed)
-        ticket.env_set = plan.env
+        ticket.env_set = outlet_env | plan.env
         ticket.env_unset = list(plan.policy.env_unset)
         ticket.path_additions = plan.policy.home["path"]
         ticket.save(request.ticket_file)
     return provider
 
 
-def _find(request: Request, wanted: str) -> tuple[Instance, Keeper | Channel] | None:
+def _find(request: Request, wanted: str) -> Provided | None:
     for instance in Instance.all(request.location.project):
         if instance.info() is None:
             instance.remove()
             continue
         keeper = instance.connect() if instance.sandbox_id == wanted else None
-        if keeper and keeper.send("hold", *request.location.markers) and keeper.receive() == ["held"]:
-            return instance, keeper
+        if keeper and keeper.send("hold", os.environ.get("SSH_AUTH_SOCK", ""), *request.location.markers):
+            match keeper.receive():
+                case ["held", env]:
+                    return instance, keeper, json.loads(env)
     return None
 
 
-def _start(plan: Plan, new_id: str) -> tuple[Instance, Keeper | Channel]:
+def _start(plan: Plan, new_id: str) -> Provided:
     project = plan.location.project
     alone = not Instance.all(project)
+    # No sandbox is unaccounted for, and none of another project could ever write here.
+    remotes_are_own = not Journal.all(project) and not any(
+        f in records.WRITABLE for f in paths.lineage(project or "/")[1:]
+    )
     _record_writable(plan)
-    plan.notices.extend(host.check_abstract_sockets())
+    own_network = outlets.needs_own_network(plan.policy)
     instance = Instance.create(project, new_id)
     try:
         _add_own_files(plan, instance)
-        sandbox = Sandbox(mount_points.prepare(plan.view, project, alone), own_network=False)
+        sandbox = Sandbox(mount_points.prepare(plan.view, project, alone), own_network)
         seeds.sow(plan)
         # After the fork, so that panes keep the user's limit.
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         sandbox.wait_until_ready()
         instance.save_info(project, sandbox.pid)
-        return instance, Keeper(instance, plan, sandbox)
+        keeper = Keeper(instance, plan, sandbox, remotes_are_own)
+        return instance, keeper, keeper.outlets.env
     except BaseException:
         instance.remove()  # The spawner exits when this process does.
         raise
@@ -148,5 +159,6 @@ def _add_own_files(plan: Plan, instance: Instance) -> None:
     plan.view.add(Mount(kinds.PARENTS, paths.INSIDE, "autoiso"))
     plan.view.add(Mount(kinds.SUPPLIED, paths.INSIDE_INFO, "autoiso", info))
     plan.view.add(Mount(kinds.PRIVATE, private.INSIDE, "git's config and hooks", private.store(plan.location.project)))
+    plan.view.add(Mount(kinds.SUPPLIED, paths.INSIDE_OUTLETS, "autoiso", instance.outlets))
     for path in (STAGING, PINS):
         plan.view.add(Mount(kinds.SCRATCH, path, "autoiso"))

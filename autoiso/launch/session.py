@@ -97,6 +97,10 @@ class Session:
         match keeper.receive():
             case ["hang-up"]:
                 return False
+            case ["say", text]:
+                errors.say(text)
+                if self.streams.owns_screen:
+                    os.write(2, b"\r")
             case []:
                 self.keeper = None  # The sandbox outlives its keeper, as closed as before.
         return True
@@ -130,7 +134,8 @@ class Session:
         """Wait for the keeper's last look at the project: the host may run git next."""
         if self.keeper and self.keeper.send("leave"):
             while (message := self.keeper.receive()) and message[0] != "left":
-                pass
+                if message[0] == "say":
+                    errors.say(message[1])
             for notice in message[1:]:
                 if notice not in self.already_said:
                     errors.say(notice)

@@ -9,7 +9,7 @@ from autoiso.errors import Refusal, unsupported_policy
 from autoiso.launch import wrapped
 from autoiso.launch.ticket import Flags, Inputs
 from autoiso.plan import links
-from autoiso.policy import bash_marker, schema, trust
+from autoiso.policy import bash_marker, schema, switches, trust
 from autoiso.policy.merge import Merger
 from autoiso.policy.model import Policy
 from autoiso.policy.parse import parse
@@ -47,10 +47,20 @@ class Marker(NamedTuple):
             return self._replace(record=trust.approval([], paths.digest(self.content or b"")))
         return self._replace(record=trust.approval(self.rules))
 
-    def with_approved_items(self, content: bytes, rules: list[Rule], items: dict[str, list[Any]]) -> "Marker":
-        """After the person added `items`. Whatever else waits for approval goes on waiting."""
+    def with_approved_items(
+        self, content: bytes, rules: list[Rule], items: dict[str, list[Any]], in_force: Any
+    ) -> "Marker":
+        """After the person added `items`. Whatever else waits for approval goes on waiting.
+
+        `in_force` is the policy's value of `internet`.
+        """
         added = [rule for rule in rules if rule.value in items.get(rule.key, ())]
-        record = self.record._replace(approved=(*self.record.approved, *added), approved_at=time.time_ns())
+        approved, held = self.record.approved, self.record.held
+        for rule in (rule for rule in rules if rule.key == switches.INTERNET and rule.key in items):
+            wanted = {*items[rule.key], *(in_force if isinstance(in_force, tuple) else ())}
+            added.append(rule._replace(value=tuple(host for host in rule.value if host in wanted)))
+            approved, held = (tuple(r for r in each if r.key != rule.key) for each in (approved, held))
+        record = Record((*approved, *added), held, "", time.time_ns())
         return self._replace(content=content, rules=rules, record=record.after_seeing(rules))
 
 
@@ -82,7 +92,7 @@ class Evaluation:
         for marker in markers:
             merger.restrict(list(marker.record.held), marker.folder)
         merger.apply(self.flags, self.location.cwd)
-        return merger.policy
+        return merger.finish()
 
     def if_trusted_is_same(self) -> bool:
         return all(marker.granted == marker.rules and not marker.record.held for marker in self.markers)

@@ -6,7 +6,7 @@ from autoiso import paths
 from autoiso.errors import Refusal
 from autoiso.launch import wrapped
 from autoiso.launch.ticket import Inputs
-from autoiso.plan import links, toolchains
+from autoiso.plan import keyrings, links, toolchains
 from autoiso.plan import view as kinds
 from autoiso.plan.dotfiles import Dotfiles
 from autoiso.plan.view import Mount, View
@@ -37,5 +37,6 @@ def add_user_files(view: View, policy: Policy) -> Dotfiles:
         dotfiles.add(path)
     for folder in home["commands"]:
         dotfiles.blank_scripts(folder)
+    keyrings.add_ssh(dotfiles, policy)
     dotfiles.folders += home["folders"]
     return dotfiles

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from autoiso import files, paths, records
 from autoiso.errors import Refusal
-from autoiso.plan import grants, home, links, system
+from autoiso.plan import grants, home, keyrings, links, system
 from autoiso.plan import view as kinds
 from autoiso.plan.dotfiles import Dotfiles
 from autoiso.plan.evaluate import Evaluation
@@ -82,6 +82,15 @@ def make_plan(evaluation: Evaluation) -> Plan:
     view.by_path.setdefault(runtime, Mount(kinds.SCRATCH, runtime, "the sandbox's own"))
     env = {name: value for name, (value, _) in policy.env_set.items()}
     env = {"HOME": paths.home(), "XDG_RUNTIME_DIR": runtime, **policy.home_env, **env}
+    evaluation.inputs.variable("SSH_AUTH_SOCK")
+    if keyrings.has_ssh_agent(policy):
+        env.setdefault("SSH_AUTH_SOCK", f"{paths.INSIDE_OUTLETS}/ssh-agent")
+    if keyrings.has_gpg_agent(policy):
+        folder = f"/run/user/{os.getuid()}"  # gpg looks here, whatever XDG_RUNTIME_DIR is.
+        for path in (folder, f"{folder}/gnupg"):
+            view.by_path.setdefault(path, Mount(kinds.SCRATCH, path, "the sandbox's own"))
+        agent = Mount(kinds.LINK, f"{folder}/gnupg/S.gpg-agent", "gpg_agent", f"{paths.INSIDE_OUTLETS}/gpg-agent")
+        view.by_path.setdefault(agent.path, agent)
     env |= {"ISOLATE_ENV": location.project or paths.home(), "PROMPT_ENV_INDICATOR": "isolated"}
     plan = Plan(location, policy, view, dotfiles, _hidden(policy), _frozen(), env, notices)
     for each in policy.pattern_lists:

@@ -5,16 +5,16 @@ import os
 from autoiso import records
 from autoiso.errors import unsupported_policy
 from autoiso.launch.ticket import Inputs
-from autoiso.policy import expand, profiles
+from autoiso.policy import expand, profiles, switches
 from autoiso.policy.model import DEVICE, READ, WRITE, Grant, Policy
 from autoiso.policy.patterns import PatternList
 from autoiso.policy.rules import Rule
 
 _ACCESS = {"files.read": READ, "files.write": WRITE, "files.devices": DEVICE}
 
-_ONLY_RESTRICTING = ("files.deny", "files.protect", "env.unset")
+_ONLY_RESTRICTING = ("files.deny", "files.protect", "files.only_project", "env.unset")
 # Keys whose rules can take something away. The others only ever grant.
-RESTRICTING = ("use", "files.read", "bind.read", *_ONLY_RESTRICTING)
+RESTRICTING = ("use", "files.read", "bind.read", *_ONLY_RESTRICTING, *switches.KEYS)
 
 
 class Merger:
@@ -37,8 +37,18 @@ class Merger:
                 self.policy.downgrades[path] = rule.origin()
             elif rule.key == "bind.read":
                 self.policy.downgrades[rule.value[1]] = rule.origin()
+            elif rule.key in switches.KEYS:
+                self.policy.switches[rule.key] = self.policy.switches[rule.key].capped(rule.value, rule.origin())
             elif rule.key in _ONLY_RESTRICTING:
                 self._apply(rule, base)
+
+    def finish(self) -> Policy:
+        policy = self.policy
+        if policy.only_project:
+            kept = (grant for grant in policy.grants.values() if grant.access != DEVICE)
+            policy.grants = {grant.path: grant._replace(access=READ) for grant in kept}
+            policy.shared_logins, policy.publish = {}, {}
+        return policy
 
     def _with_profiles(self, rules: list[Rule], seen: set[str]) -> list[Rule]:
         """Profiles come first, so that the layer's own switches win."""
@@ -56,6 +66,12 @@ class Merger:
                 policy.grants[path] = Grant(path, _ACCESS[rule.key], rule.origin(), optional=rule.is_built_in)
         elif rule.key in ("files.deny", "files.protect"):
             policy.pattern_lists.append(PatternList(rule, base, self.inputs))
+        elif rule.key in switches.KEYS:
+            policy.switches[rule.key] = policy.switches[rule.key].set_to(rule.value, rule.origin())
+        elif rule.key == "network.publish":
+            policy.publish[rule.value] = rule.origin()
+        elif rule.key == "files.only_project":
+            policy.only_project = rule.origin()
         elif rule.key == "project":
             if os.path.dirname(rule.file) == base:
                 policy.whole[base] = rule.origin()
@@ -71,8 +87,8 @@ class Merger:
             policy.grants[path] = Grant(path, access, rule.origin(), source * (source != path), optional=True)
         elif rule.key.startswith("home."):
             self._apply_to_home(rule, base)
-        else:
-            raise unsupported_policy(f"{rule.origin()}: this version cannot enforce {rule.key}", "Remove it.")
+        else:  # An approval stored by a later version.
+            raise unsupported_policy(f"{rule.origin()}: this version cannot enforce {rule.key}", "Upgrade autoiso.")
 
     def _apply_to_home(self, rule: Rule, base: str) -> None:
         policy, name = self.policy, rule.key.removeprefix("home.")

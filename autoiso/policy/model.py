@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from autoiso import paths
+from autoiso.policy import switches
 from autoiso.policy.patterns import PatternList
 from autoiso.policy.schema import HOME_LISTS
 
@@ -27,6 +28,10 @@ class Policy:
         # Unapproved or withdrawn `read` rules: they grant nothing, but still make a writable path read-only.
         self.downgrades: dict[str, str] = {}
         self.pattern_lists: list[PatternList] = []
+        self.switches = switches.defaults()
+        self.publish: dict[int, str] = {}
+        self.only_project = ""  # the origin of the rule, if there is one
+        self.host_ceiling: tuple[str, ...] | None = None  # beyond which no prompt can allow a host
         self.env_passed: dict[str, str] = {}
         self.env_set: dict[str, tuple[str, str]] = {}
         self.whole: dict[str, str] = {}  # marked folders that are one project
@@ -38,6 +43,10 @@ class Policy:
         self.additions: dict[str, str] = {}  # what the user's own profiles and config bring into the home
         self.env_defaults: list[str] = []
         self.notices: list[str] = []
+
+    def credential(self, name: str) -> bool | str:
+        value: bool | str = self.switches[f"credentials.{name}"].value
+        return value
 
     def writable_folders(self) -> list[str]:
         granted = [path for path, grant in self.grants.items() if grant.access == WRITE]
@@ -53,6 +62,8 @@ class Policy:
                 lines[f"{READ} {paths.shorten(path)}"] = origin
         for each in self.pattern_lists:
             lines |= each.permissions()
+        lines |= {line: switch.origin for key, switch in self.switches.items() for line in switch.permissions(key)}
+        lines |= {f"publish port {port}": origin for port, origin in self.publish.items()}
         lines |= {f"pass ${pattern}": origin for pattern, origin in self.env_passed.items()}
         lines |= {f"set {name}={value}": origin for name, (value, origin) in self.env_set.items()}
         lines |= {f"unset ${name}": origin for name, origin in self.env_unset.items()}

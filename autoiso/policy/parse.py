@@ -4,7 +4,7 @@ import re
 from bisect import bisect
 from typing import Any
 
-from autoiso.errors import Refusal, unsupported_policy
+from autoiso.errors import Refusal
 from autoiso.policy import schema
 from autoiso.policy.rules import Rule
 from autoiso.policy.schema import Key
@@ -79,9 +79,6 @@ class _Reader:
 
     def _rules(self, name: str, value: Any, offset: int) -> list[Rule]:
         key = self.keys[name]
-        if name.startswith(schema.NOT_ENFORCED_YET):
-            cause = f"{self.file}:{self.lines.number(offset)}: this version cannot enforce {name}"
-            raise unsupported_policy(cause, "Remove the key.")
         if any(type(value) is type(word) and value == word for word in key.words):
             return [Rule(name, value, self.file, (self.lines.number(offset),))]
         if key.item is None or not isinstance(value, dict if key.table else list):

@@ -64,10 +64,9 @@ HOME_LISTS = ("dotfiles", "tools", "commands", "seed", "approvals", "folders", "
 # Only in profiles and the user's config.
 PROFILE_KEYS = KEYS | {
     **{f"home.{name}": _PATHS for name in HOME_LISTS},
+    "files.only_project": Key("true", words=(True,)),
     "home.logins": _PATHS,
     "home.programs": Key("a list of programs", Item("a program's name", _text(r"\w[\w.+-]*"))),
     "home.set": _SETTINGS,
     "home.env": _VARIABLES,
 }
-
-NOT_ENFORCED_YET = ("network.", "credentials.")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from autoiso import files, paths, records
 from autoiso.errors import Refusal
+from autoiso.policy import switches
 from autoiso.policy.merge import RESTRICTING
 from autoiso.policy.rules import Rule
 
@@ -24,7 +25,9 @@ class Record(NamedTuple):
         """The ratchet. A grant that leaves the marker needs approval to return; a restriction stays."""
         approved = {rule.statement for rule in self.approved}
         present = {rule.statement for rule in current}
-        withdrawn = [rule for rule in self.approved if rule.statement not in present]
+        # An edited switch keeps its approved value, and the new one caps that.
+        edited = {rule.key for rule in current if rule.key in switches.KEYS and rule.statement not in approved}
+        withdrawn = [rule for rule in self.approved if rule.statement not in present and rule.key not in edited]
         unapproved = [rule for rule in current if rule.statement not in approved]
         held = {r.statement: r for r in [*self.held, *withdrawn, *unapproved] if r.key.startswith(RESTRICTING)}
         # A list that has only grown makes its earlier self redundant.
@@ -32,6 +35,7 @@ class Record(NamedTuple):
             if rule.key in ("files.deny", "files.protect"):
                 held = {s: r for s, r in held.items() if r is rule or r.key != rule.key or not _implies(rule, r)}
         kept = [rule for rule in current if rule.statement in approved]
+        kept += [rule for rule in self.approved if rule.key in edited]
         return self._replace(approved=tuple(kept), held=tuple(held.values()))
 
 

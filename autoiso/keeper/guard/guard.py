@@ -32,7 +32,7 @@ _LOOK_AT_EVERYTHING = [inotify.Event("", "", inotify.OVERFLOW)]
 
 
 class Guard:
-    def __init__(self, plan: Plan, handles: Handles, journal: Journal, scratch: str) -> None:
+    def __init__(self, plan: Plan, handles: Handles, journal: Journal, scratch: str, on_git_config: Callable[[], None]):
         self.plan = plan
         self.journal = journal
         self.scratch = scratch
@@ -41,7 +41,7 @@ class Guard:
         self.mounter = Mounter(handles)
         self.masks = Masks(plan.view, self.mounter, self.watcher)
         self.search = Search(plan, self.masks)
-        self.git = LiveSweep(journal, scratch, self.masks)
+        self.git = LiveSweep(journal, scratch, self.masks, on_git_config)
         self.host_run = HostRun(journal)
         self.logins = SharedLogins(plan, self.watcher)
         self.ledger = Ledger(plan.location.project)
@@ -51,10 +51,12 @@ class Guard:
         self.announced = 0
         self.polling = False
 
-    def start(self, is_root: bool) -> None:
+    def start(self, is_root: bool, own_resolver: bool) -> None:
         plan = self.plan
         if is_root:
             self.mounter.freeze_devices()
+        if own_resolver:
+            self.masks.supply("/etc/resolv.conf", f"{paths.INSIDE_OUTLETS}/resolv.conf")
         last_sweep.after_crashes(plan.location.project, self.scratch)
         nested = [m.path for m in plan.view.host_mounts if plan.view.under(m.path).kind == kinds.WRITABLE]
         self.masks.apply(
@@ -193,6 +195,7 @@ class Guard:
         self.loop.stop()
         self._settle()
         self.masks.follow_renames()
+        self.git.on_config()
         steps = last_sweep.steps(self.journal, self.scratch)
         is_done = next(steps, True)
         if is_done:

@@ -4,6 +4,7 @@ import os
 
 from autoiso import errors
 from autoiso.errors import Refusal
+from autoiso.keeper.credentials.git_settings import GitSettings
 from autoiso.keeper.guard.guard import Guard
 from autoiso.keeper.guard.journal import Journal
 from autoiso.keeper.guard.mounter import Handles
@@ -15,12 +16,13 @@ from autoiso.protocol import Channel
 
 
 class GuardHandle:
-    def __init__(self, plan: Plan, sandbox: Sandbox, scratch: str, loop: Loop) -> None:
+    def __init__(self, plan: Plan, sandbox: Sandbox, scratch: str, loop: Loop, git_settings: GitSettings) -> None:
         """Returns once every mask is in place."""
         self.plan = plan
         self.sandbox = sandbox
         self.scratch = scratch
         self.loop = loop
+        self.git_settings = git_settings
         self.journal = Journal(plan.location.project, os.path.basename(scratch))
         self.journal_lock = self.journal.lock() or 0
         self.handles = Handles(sandbox.root, sandbox.namespaces["mnt"])
@@ -73,8 +75,8 @@ class GuardHandle:
         process.set_title("autoiso-guard")
         try:
             is_root = os.getuid() == 0  # In the sandbox's outer user namespace, everyone is.
-            guard = Guard(self.plan, self.handles, self.journal, self.scratch)
-            guard.start(is_root)
+            guard = Guard(self.plan, self.handles, self.journal, self.scratch, self.git_settings.update)
+            guard.start(is_root, self.sandbox.own_network)
         except (Refusal, OSError) as error:
             refusal = errors.as_refusal(error)
             keeper.send("refused", refusal.cause, refusal.hint)

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterator
 
 from autoiso import files, paths
+from autoiso.keeper.answers import Answers
+from autoiso.keeper.credentials import remotes
 from autoiso.keeper.guard import host_run
 from autoiso.keeper.guard.git.sweep import Sweep
 from autoiso.keeper.guard.host_run import HostRun
@@ -64,6 +66,7 @@ def after_crashes(project: str, scratch: str) -> None:
         if journal.load():
             for _ in steps(journal, scratch):
                 pass
+            Answers(project).note_remotes((remote.url for remote in remotes.of_project(project)), persons_own=False)
         if Instance(journal.name).info():
             journal.save()  # Its panes are still open, so it needs another sweep later.
         else:

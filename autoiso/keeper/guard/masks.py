@@ -24,6 +24,7 @@ class Masks:
         self.mounter = mounter
         self.watcher = watcher
         self.triggers: Triggers[tuple[str, str]] = Triggers(watcher, inotify.APPEARED | inotify.MOVED_FROM)
+        self.supplied: dict[str, str] = {}
         self.hidden: set[str] = set()  # as the sandbox spells them
 
     def apply(self, rules: Iterable[tuple[str, str]]) -> None:
@@ -63,6 +64,13 @@ class Masks:
                 if writable:  # Renaming a parent would carry the path away from its rule.
                     work[PIN].update(p for p in paths.lineage(inside)[1:] if len(p) > len(mount.path))
 
+    def supply(self, path: str, source: str) -> None:
+        """Keep a file of the sandbox's over one of the host's."""
+        self.supplied[path] = source
+        self.triggers.add(path, os.path.dirname(path), ("", path))
+        with self.mounter.inside():
+            self.mounter.file_over(path, source)
+
     def is_read_only(self, path: str) -> bool:
         with self.mounter.inside():
             return all(self.mounter.is_read_only(inside) for _, inside in self.view.showings(path)[:1])
@@ -74,6 +82,8 @@ class Masks:
         for event in events:
             self.mounter.pinned.pop(event.path, None)  # Its inode number may have been reused.
         self.apply(rules)
+        for path in self.supplied.keys() & {path for _, path in rules}:
+            self.supply(path, self.supplied[path])
         if any(event.mask & (inotify.MOVED_FROM | inotify.OVERFLOW) for event in events):
             self.follow_renames()
 

@@ -134,6 +134,11 @@ class Mounter:
             if stat.S_ISDIR(os.fstat(folder).st_mode) and not self.is_read_only(path):
                 mounts.bind(folder, fd, read_only=False)
 
+    def file_over(self, path: str, source: str) -> None:
+        with self.opened(path) as fd, self.opened(source) as file:
+            if fd is not None and file is not None and not self.is_same(path, source):
+                mounts.bind(file, fd, read_only=True)
+
     def is_same(self, path: str, other: str) -> bool:
         with self.opened(path) as fd, self.opened(other) as other_fd:
             return fd is not None and other_fd is not None and os.path.samestat(os.fstat(fd), os.fstat(other_fd))

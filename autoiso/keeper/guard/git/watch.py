@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 from itertools import islice
 from typing import NamedTuple
 
@@ -34,8 +35,9 @@ class _Pending(NamedTuple):
 
 
 class LiveSweep(Sweep):
-    def __init__(self, journal: Journal, scratch: str, masks: Masks) -> None:
+    def __init__(self, journal: Journal, scratch: str, masks: Masks, on_config: Callable[[], None]) -> None:
         super().__init__(journal, scratch)
+        self.on_config = on_config
         self.masks = masks
         self.watcher = masks.watcher
         self.triggers: Triggers[str] = Triggers(masks.watcher, _WRITTEN)
@@ -225,6 +227,7 @@ class LiveSweep(Sweep):
         for git_dir in urgent:
             self.git_dir(git_dir)
         if urgent:
+            self.on_config()
             self.journal.save()
         if any(pending) and (busy or sum(map(len, pending)) > before):
             self.first_pending = self.first_pending if before else time.monotonic()
@@ -241,6 +244,7 @@ class LiveSweep(Sweep):
         for git_dir in pending.indexes:
             self.gitlinks(git_dir)
         if pending.git_dirs or pending.indexes or pending.roots & self.journal.roots:
+            self.on_config()
             self.journal.save()
 
     def _concerns_owner(self, event: Event, owner: str) -> bool:

@@ -1,0 +1,1 @@
+"""Using the host's credentials for a sandbox, without letting them in."""

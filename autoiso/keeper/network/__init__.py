@@ -1,0 +1,1 @@
+"""A sandbox with a network of its own, and the ways out of it."""

@@ -1,0 +1,121 @@
+"""Copying between sockets."""
+
+import fcntl
+import os
+import socket
+import struct
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from autoiso.keeper.loop import Loop
+
+MAX_CONNECTIONS = 2000
+_MAX_FLOWS = 256
+_PIPE_SIZE = 1 << 20
+_slots = threading.BoundedSemaphore(MAX_CONNECTIONS)
+
+Handler = Callable[[socket.socket], None]
+
+
+def serve(loop: Loop, listener: socket.socket, handler: Handler) -> None:
+    """Give each connection a thread. Whatever fails there ends only that connection."""
+
+    def run(connection: socket.socket) -> None:
+        try:
+            with connection, suppress(OSError):
+                handler(connection)
+        finally:
+            _slots.release()
+
+    def accept() -> None:
+        with suppress(OSError):
+            connection = listener.accept()[0]
+            if not _slots.acquire(blocking=False):
+                return connection.close()
+            threading.Thread(target=run, args=(connection,), daemon=True).start()
+        return None
+
+    listener.listen(socket.SOMAXCONN)
+    listener.setblocking(False)
+    loop.add(listener.fileno(), accept)
+
+
+def reset(connection: socket.socket) -> None:
+    """On closing, the other side sees a failure rather than an empty answer."""
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+
+def pump(source: socket.socket, sink: socket.socket) -> None:
+    """One direction, inside the kernel, until its end."""
+    read_end, write_end = os.pipe()
+    enlarged = False
+    try:
+        while size := os.splice(source.fileno(), write_end, _PIPE_SIZE):
+            is_bulk = size >= 1 << 15
+            while size:
+                size -= os.splice(read_end, sink.fileno(), size)
+            if is_bulk and not enlarged:  # Only then: a user's pipes share a quota.
+                enlarged = True
+                with suppress(OSError):
+                    fcntl.fcntl(write_end, fcntl.F_SETPIPE_SZ, _PIPE_SIZE // max(1, threading.active_count() // 16))
+        sink.shutdown(socket.SHUT_WR)
+    except OSError:
+        for side in (source, sink):
+            with suppress(OSError):
+                side.shutdown(socket.SHUT_RDWR)
+    finally:
+        os.close(read_end)
+        os.close(write_end)
+
+
+def join(first: socket.socket, second: socket.socket) -> None:
+    for side in (first, second):
+        side.settimeout(None)
+        if side.family != socket.AF_UNIX:
+            side.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    back = threading.Thread(target=pump, args=(second, first), daemon=True)
+    back.start()
+    pump(first, second)
+    back.join()
+
+
+class Datagrams:
+    """Relays UDP on the keeper's loop. Each sender gets a socket of its own on the far side."""
+
+    def __init__(self, loop: Loop, listener: socket.socket, connect: Callable[[], socket.socket]) -> None:
+        self.loop = loop
+        self.listener = listener
+        self.connect = connect
+        self.flows: dict[object, socket.socket] = {}
+        listener.setblocking(False)
+        loop.add(listener.fileno(), self._receive)
+
+    def _receive(self) -> None:
+        with suppress(OSError):
+            self.handle(*self.listener.recvfrom(1 << 16))
+
+    def handle(self, data: bytes, sender: tuple[str, int]) -> None:
+        flow = self.flows.pop(sender, None)
+        if flow is None:
+            if len(self.flows) >= _MAX_FLOWS:
+                self._drop(next(iter(self.flows)))
+            flow = self.connect()
+            flow.setblocking(False)
+            self.loop.add(flow.fileno(), partial(self._reply, flow, sender))
+        self.flows[sender] = flow
+        flow.send(data)
+
+    def _reply(self, flow: socket.socket, sender: tuple[str, int]) -> None:
+        with suppress(OSError):
+            self.listener.sendto(flow.recv(1 << 16), sender)
+
+    def _drop(self, sender: object) -> None:
+        flow = self.flows.pop(sender)
+        self.loop.remove(flow.fileno())
+        flow.close()
+
+    def close(self) -> None:
+        for sender in list(self.flows):
+            self._drop(sender)
