@@ -5,7 +5,6 @@ import sys
 
 from autoiso import errors
 from autoiso.launch import launchers
-from autoiso.launch.process import Command
 from autoiso.launch.ticket import Request
 from autoiso.protocol import Channel
 
@@ -39,8 +38,8 @@ def _autoiso(arguments: list[str]) -> int:
             from autoiso.launch import landing
 
             return landing.ask_to_leave(int(shell_pid), folder, bool(jobs))
-        case ["resume", folder, program, *argv] if argv:
-            return launchers.resume(folder, Command(program, argv), _start_sandbox)
+        case ["resume", mode, place, folder, *rest] if len(rest) > 2:
+            return launchers.resume(mode, place, folder, rest, _start_sandbox)
         case ["wrapped", name, *words]:
             from autoiso.launch import wrapped
 

@@ -13,6 +13,7 @@ PACKAGE = os.path.dirname(__file__)
 INSIDE = "/run/autoiso"
 INSIDE_INFO = f"{INSIDE}/sandbox.json"
 INSIDE_OUTLETS = f"{INSIDE}/keeper"
+INSIDE_DESK = f"{INSIDE_OUTLETS}/desk.sock"
 
 _homes: dict[str, str] = {}
 

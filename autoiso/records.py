@@ -60,3 +60,5 @@ SHARED_LOGINS = PathSet("shared-logins")
 RENAMED = PathSet("renamed")
 # What the person accepted in `autoiso review`; see `ledger.acceptance`.
 ACCEPTED = PathSet("accepted")
+# Projects that the person has turned off.
+OFF = PathSet("off")

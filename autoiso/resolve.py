@@ -2,7 +2,7 @@
 
 import os
 
-from autoiso import files, paths, records, repository
+from autoiso import admin, files, paths, records, repository
 
 # Folders that hold other people's and other programs' files. Their children can be projects.
 _SHARED = frozenset(
@@ -30,6 +30,19 @@ class Location:
         """The outermost folder that resolves as `cwd` does."""
         return max([self.project or self.cwd, *self.marked], key=len)
 
+    @property
+    def switch_name(self) -> str:
+        """What `autoiso off` turns off."""
+        return self.project or self.anchor
+
+    @property
+    def is_required(self) -> bool:
+        return not set(self.marked).isdisjoint(admin.required_folders())
+
+    @property
+    def is_off(self) -> bool:
+        return self.switch_name in records.OFF and admin.allows("off") and not self.is_required
+
     def tree_identity(self) -> str:
         """Changes when the project's folder is replaced by another of the same name."""
         inode = ""
@@ -44,7 +57,8 @@ def is_marked(folder: str) -> bool:
 
 
 def marked_folders(cwd: str) -> list[str]:
-    return [folder for folder in reversed(paths.lineage(cwd)) if is_marked(folder)]
+    required = admin.required_folders()
+    return [folder for folder in reversed(paths.lineage(cwd)) if folder in required or is_marked(folder)]
 
 
 def locate(cwd: str, marked: list[str] | None = None) -> Location:
@@ -131,3 +145,8 @@ def could_be_planted(path: str) -> bool:
     if not parents or not can_be_project(parents[0]):
         return False
     return any(can_be_project(folder) and is_marked(folder) for folder in parents)
+
+
+def unplanted(folders: list[str]) -> list[str]:
+    """A search path without the folders that a project controls."""
+    return [f for f in folders if f.startswith("/") and not could_be_planted(f"{os.path.realpath(f)}/program")]

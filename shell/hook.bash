@@ -14,6 +14,7 @@ __autoiso_resolve() {
 
 # Succeed if this folder or one above it has a marker, or had one.
 __autoiso_may_be_marked() {
+    [[ ! -e /etc/autoiso/policy.toml ]] || return 0 # It may require isolation anywhere.
     __autoiso_resolve
     local folder=${__autoiso_folder%/} remembered=${XDG_STATE_HOME:-$HOME/.local/state}/autoiso/marked
     until [[ -e $folder/.isolate || -L $folder/.isolate || -e $remembered$folder/.isolate ]]; do

@@ -5,6 +5,7 @@ status is-interactive; and set -q __autoiso_program; or return 0
 
 # Succeed if this folder or one above it has a marker, or had one.
 function __autoiso_may_be_marked
+    test -e /etc/autoiso/policy.toml; and return 0 # It may require isolation anywhere.
     set -l state $XDG_STATE_HOME
     test -n "$state"; or set state $HOME/.local/state
     set -l folder ''

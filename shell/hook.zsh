@@ -5,6 +5,7 @@
 
 # Succeed if this folder or one above it has a marker, or had one.
 __autoiso_may_be_marked() {
+    [[ ! -e /etc/autoiso/policy.toml ]] || return 0 # It may require isolation anywhere.
     local folder=${${PWD:A}%/} remembered=${XDG_STATE_HOME:-$HOME/.local/state}/autoiso/marked
     until [[ -e $folder/.isolate || -L $folder/.isolate || -e $remembered$folder/.isolate ]]; do
         [[ $folder == /* ]] || return 1

@@ -1,7 +1,9 @@
 """What sandboxes ask for, and what they were refused."""
 
 import json
+import os
 import select
+import subprocess
 import sys
 import termios
 import time
@@ -9,8 +11,8 @@ from typing import Annotated, Any
 
 import typer
 
-from autoiso import paths, resolve
-from autoiso.cli.terminal import Json, ask, can_ask, require_host, show, show_json, show_table
+from autoiso import paths, programs, resolve
+from autoiso.cli.terminal import ALWAYS_ASK, Json, ask, can_ask, require_host, show, show_json, show_table
 from autoiso.errors import Refusal
 from autoiso.keeper import log as logs
 from autoiso.keeper.instances import Instance
@@ -82,6 +84,15 @@ def _show_request(instance: Instance, request: dict[str, Any]) -> None:
 
 def _choose(request: dict[str, Any]) -> str:
     """A popup can open in the middle of typing. So it waits for a pause, and takes only a whole word."""
+    columns, rows = os.get_terminal_size(0)
+    # Two cells a character: a command must not hide its start above the screen.
+    needed = sum(
+        len(line.encode(errors="replace")) * (1 + (not line.isascii())) // (columns or 80) + 1
+        for line in request["question"]
+    )
+    if needed + len(request["choices"]) + 4 > (rows or 24):
+        ask("That does not fit on this screen, so it cannot be approved here. Press Enter.")
+        return NO
     show_table([[word, meaning] for word, meaning in request["choices"].items()], indent="  ")
     sys.stdout.flush()
     saved = termios.tcgetattr(0)
@@ -102,3 +113,8 @@ def _answer(instance: Instance, request: dict[str, Any], choice: str) -> None:
         show("That request is no longer waiting.")
     else:
         show(f"Answered: {choice if choice in request['choices'] else NO}.")
+        if request["kind"] == "command" and choice in request["choices"]:
+            argv, folder = [programs.own("autoiso"), *request["details"]["words"]], request["details"]["folder"]
+            subprocess.run(argv, cwd=folder, env=os.environ | {ALWAYS_ASK: "1"})
+            if can_ask():
+                ask("Press Enter.")

@@ -2,7 +2,7 @@
 
 import typer
 
-from autoiso.cli.terminal import Json, require_host, show_json, show_table
+from autoiso.cli.terminal import Json, paint, require_host, show_json, show_table
 from autoiso.inspection import doctor as probes
 
 app = typer.Typer()
@@ -22,3 +22,23 @@ def doctor(as_json: Json = False) -> None:
             rows += [["", "", line] for line in finding.fix.splitlines()]
         show_table(rows, {probes.OK: "green", probes.WEAKER: "yellow", probes.FAILED: "red"})
     raise typer.Exit(any(finding.result == probes.FAILED for finding in findings))
+
+
+@app.command()
+def verify(as_json: Json = False) -> None:
+    """Prove each boundary on this machine, with throwaway folders and dummy secrets."""
+    from autoiso.inspection import throwaway
+    from autoiso.inspection import verify as verifier
+
+    require_host("verify")
+    colours = {throwaway.PASSED: "green", throwaway.NOT_TESTABLE: "yellow", throwaway.FAILED: "red"}
+    rows = []
+    for row in verifier.rows():
+        rows.append(row)
+        if not as_json:
+            progress = f"{len(rows):2}/{len(verifier.NAMES)}"
+            result = paint(f"{row.result:12}", colours[row.result])
+            typer.echo(f"{progress}  {result}  {row.check:24}  {paint(row.reason)}")
+    if as_json:
+        show_json([row._asdict() for row in sorted(rows, key=lambda row: verifier.NAMES.index(row.check))])
+    raise typer.Exit(any(row.result == throwaway.FAILED for row in rows))

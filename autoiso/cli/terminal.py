@@ -11,6 +11,8 @@ import typer
 from autoiso import paths
 from autoiso.errors import Refusal, printable
 
+ALWAYS_ASK = "AUTOISO_ALWAYS_ASK"
+
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -52,7 +54,8 @@ def ask(question: str) -> str:
 
 
 def confirm(question: str, yes: bool) -> None:
-    if not yes and ask(f"{question} [y/N]") not in ("y", "yes"):
+    # A sandbox's request cannot bring its own --yes.
+    if (not yes or ALWAYS_ASK in os.environ) and ask(f"{question} [y/N]") not in ("y", "yes"):
         show("Nothing was changed.")
         raise typer.Exit(1)
 

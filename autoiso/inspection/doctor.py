@@ -1,7 +1,6 @@
 """Probing each thing that autoiso needs of the host."""
 
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -43,25 +42,20 @@ def examine() -> list[Finding]:
     return findings
 
 
-def _numbers(text: str) -> tuple[int, ...]:
-    match = re.search(r"\d+(\.\d+)+", text)
-    return tuple(map(int, match[0].split("."))) if match else ()
-
-
 def _version(*argv: str) -> str:
     return (programs.output(list(argv), {}) or b"").decode(errors="replace").strip()
 
 
 def _kernel() -> tuple[str, ...]:
     release = os.uname().release
-    if _numbers(release) < (5, 12):
+    if host.version_in(release) < (5, 12):
         return FAILED, f"unsupported-platform: Linux {release}", "Use Linux 5.12 or later."
     return OK, f"Linux {release}"
 
 
 def _bubblewrap() -> tuple[str, ...]:
     version = _version(host.bubblewrap(), "--version")
-    if _numbers(version) < (0, 6, 1):
+    if host.version_in(version) < (0, 6, 1):
         return (
             FAILED,
             f"unsupported-platform: {version or 'no version'}",
@@ -119,4 +113,4 @@ def _tmux() -> tuple[str, ...]:
     if tmux is None:
         return WEAKER, "not installed; shells and `isolate` work without it", host.install_hint("tmux")
     version = _version(tmux, "-V")
-    return (OK, version) if _numbers(version) >= (3, 2) else (WEAKER, version, "The plugin needs tmux 3.2.")
+    return (OK, version) if host.version_in(version) >= (3, 2) else (WEAKER, version, "The plugin needs tmux 3.2.")

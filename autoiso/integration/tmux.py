@@ -14,6 +14,16 @@ from autoiso.errors import Refusal
 PLUGIN = f"{paths.PACKAGE}/tmux"
 _SEGMENT = "#{E:@autoiso-segment}"
 _SEGMENT_WIDTH = 18
+_MENU = (
+    ("Status", "s", "status"),
+    ("Restart this pane", "r", "restart-pane"),
+    ("Isolate this pane", "i", "on-pane"),
+    ("Turn this pane off", "o", "off-pane"),
+    ("Restart the project's panes", "R", "restart"),
+    ("Turn the project on", "I", "on"),
+    ("Turn the project off", "O", "off"),
+    ("Stop the project's sandboxes", "X", "stop"),
+)
 
 # A binding, as list-keys prints it, that opens a default pane with no folder or in the current one.
 _FLAGS = r"((?: -[bdfhvZa]+| -[lp] \"?\d+%?\"?)*)"
@@ -66,7 +76,7 @@ def unload(server: libtmux.Server) -> None:
     if "auto-isolate" in _option(server, "default-command"):
         run(server, "set-option", "-gu", "default-command")
     for binding in run(server, "list-keys", "-T", "prefix"):
-        if programs.own("autoiso") in binding:
+        if programs.own("autoiso") in binding or "@autoiso-popup" in binding:
             run(server, "unbind-key", shlex.split(binding)[3])
     # Without these, the segment and the split bindings expand to nothing.
     for name in ("@autoiso-segment", "@autoiso-split"):
@@ -93,6 +103,13 @@ def load(server: libtmux.Server) -> None:
             programs.own("autoiso"),
             "bypass",
         )
+    if key := option("@autoiso-menu-key"):
+        items = [
+            word
+            for label, letter, action in _MENU
+            for word in (label, letter, f"#{{E:@autoiso-popup}} {action} #{{pane_id}}")
+        ]
+        run(server, "bind-key", "-N", "Show autoiso's menu", key, "display-menu", "-T", "autoiso", *items)
     if option("@autoiso-splits") == "on":
         _keep_splits_in_project(server)
     side = option("@autoiso-status")

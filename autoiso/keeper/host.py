@@ -46,6 +46,15 @@ def install_hint(package: str) -> str:
     return f"Install it: {installer} {'nixpkgs#' * ('nix' in installer)}{package}"
 
 
+def version_in(text: str) -> tuple[int, ...]:
+    match = re.search(r"\d+(\.\d+)+", text)
+    return tuple(map(int, match[0].split("."))) if match else ()
+
+
+def version_of(*argv: str) -> tuple[int, ...]:
+    return version_in((programs.output(list(argv), {}) or b"").decode(errors="replace"))
+
+
 def bubblewrap() -> str:
     path = programs.find("bwrap")
     if path is None:

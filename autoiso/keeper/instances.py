@@ -58,6 +58,11 @@ class Instance:
     def connect(self) -> Channel | None:
         return Channel.connect(self.socket)
 
+    def has_keeper(self) -> bool:
+        if keeper := self.connect():
+            keeper.close()
+        return keeper is not None
+
     def ask(self, *message: str) -> list[str]:
         """The keeper's reply, or [] if it is gone."""
         keeper = self.connect()

@@ -3,29 +3,20 @@
 import fcntl
 import json
 import os
+import socket
 from functools import partial
-from typing import NamedTuple
 
 from autoiso import errors, files, paths, protocol
 from autoiso.errors import Refusal
 from autoiso.keeper.guard.handle import GuardHandle
 from autoiso.keeper.instances import Instance
 from autoiso.keeper.loop import Loop
+from autoiso.keeper.members import Member, Members
 from autoiso.keeper.outlets import Outlets
 from autoiso.keeper.sandbox import Sandbox
-from autoiso.launch.pane import Pane
+from autoiso.launch.spawner import GRACE_SECONDS
 from autoiso.plan.plan import Plan
 from autoiso.protocol import Channel
-
-_MAX_SAID = 100
-
-
-class Member(NamedTuple):
-    """A launcher that has joined."""
-
-    pid: int
-    terminal: str
-    pane: Pane | None
 
 
 class Keeper:
@@ -34,12 +25,13 @@ class Keeper:
         self.plan = plan
         self.sandbox = sandbox
         self.loop = Loop()
-        self.members: dict[Channel, Member] = {}
+        self.members = Members(instance.sandbox_id, self.loop)
         self.clients: set[Channel] = set()  # members, and those who may be about to join
-        self.unsaid = _MAX_SAID
-        self.outlets = Outlets(plan.policy, instance.outlets, self.loop, self._panes, self._say)
+        self.retired = False  # takes no new pane, and does not linger
+        self.outlets = Outlets(plan.policy, instance.outlets, self.loop, self.members.panes, self.members.say)
         git_settings = self.outlets.open(sandbox.namespaces["net"] if sandbox.own_network else None)
         git_settings.update(remotes_are_own)
+        self.outlets.listen(os.path.basename(paths.INSIDE_DESK), self._serve_desk)
         self.guard = GuardHandle(plan, sandbox, instance.folder, self.loop, git_settings)
         self.listener = protocol.listen(instance.socket)
         # Each keeper with panes holds this shared, so that an idle one can tell whether it is the last.
@@ -51,19 +43,10 @@ class Keeper:
         self.loop.add(self.sandbox.pidfd, self._end)
         self.loop.run()
 
-    def _panes(self) -> list[Pane]:
-        return [member.pane for member in list(self.members.values()) if member.pane]
+    def _serve_desk(self, connection: socket.socket) -> None:
+        from autoiso.keeper.desk import Desk
 
-    def _say(self, text: str) -> None:
-        """Called from any thread. In tmux it goes to the status line, where it disturbs no program."""
-        self.unsaid -= 1
-        if self.unsaid < 0:
-            return  # A stopped launcher reads nothing, and the screen must not be buried.
-        for client, member in list(self.members.items()):
-            if not member.pane:
-                client.send("say", text)
-        for pane in self._panes()[-1:]:
-            Pane(pane.socket, pane.program, pane.id, pane.leader).flash(text)
+        Desk(self.instance, self.plan, self.members, self.outlets).serve(connection)
 
     def _admit(self, client: Channel) -> None:
         self.clients.add(client)
@@ -73,44 +56,69 @@ class Keeper:
         message, fds = client.receive_with_fds()
         try:
             match message:
-                case ["join", pid, terminal, tmux_socket, *pane] if len(fds) == 1:
-                    self._join(client, Member(int(pid), terminal, Pane.from_fields(pane)), tmux_socket, fds[0])
-                case ["hold", ssh_agent, *markers]:
+                case ["join", *fields] if len(fds) == 1 and not self.retired:
+                    self._join(client, Member.from_fields(fields), fds[0])
+                case ["hold", ssh_agent, *markers] if not self.retired:
                     self.guard.call("markers", *markers)
                     self.outlets.host_ssh_agent = ssh_agent or self.outlets.host_ssh_agent
                     client.send("held", json.dumps(self.outlets.env))
-                case ["requests"]:
-                    waiting = list(self.outlets.requests.pending.values())
-                    client.send("requests", *(json.dumps(request.fields()) for request in waiting))
-                case ["answer", request_id, choice]:
-                    client.send("answered", "taken" if self.outlets.requests.answer(request_id, choice) else "gone")
-                case ["allow", *patterns]:
-                    self.outlets.requests.granted.update(("host", pattern) for pattern in patterns)
-                    client.send("allowed")
-                case ["log"]:
-                    if self.outlets.network:
-                        self.outlets.network.log_refusals()
-                    client.send("logged")
-                case ["sweep", folder]:
-                    client.send("swept", *self.guard.try_call("sweep", folder))
+                case _ if (reply := self._obey(message)) is not None:
+                    client.send("done", *reply)
                 case _:
                     self._leave(client, said_goodbye=bool(message))
-        except (Refusal, OSError) as error:
-            refusal = errors.as_refusal(error)
+        except (Refusal, OSError, ValueError, IndexError) as error:
+            refusal = errors.as_refusal(error) if isinstance(error, Refusal | OSError) else Refusal("malformed message")
             client.send("refused", refusal.cause, refusal.hint)
         finally:
             for fd in fds:
                 os.close(fd)
 
-    def _join(self, client: Channel, member: Member, tmux_socket: str, monitor_end: int) -> None:
-        notices = self.guard.call("join", member.terminal, tmux_socket, *(member.pane.fields() if member.pane else []))
-        notices += self.outlets.notices + (self.outlets.network.join_loopbacks() if self.outlets.network else [])
+    def _obey(self, message: list[str]) -> list[str] | None:
+        """What autoiso's commands ask from the host. None for anything else."""
+        requests, network = self.outlets.requests, self.outlets.network
+        match message:
+            case ["sweep", folder]:
+                return self.guard.try_call("sweep", folder)
+            case ["requests"]:
+                return [json.dumps(request.fields()) for request in list(requests.pending.values())]
+            case ["answer", request_id, choice]:
+                return ["taken" if requests.answer(request_id, choice) else "gone"]
+            case ["allow", *patterns]:
+                requests.granted.update(("host", pattern) for pattern in patterns)
+            case ["log"]:
+                if network:
+                    network.log_refusals()
+            case ["panes"]:
+                return [json.dumps(row) for row in self.members.rows()]
+            case ["restart" | "restart-isolated" as mode, everything, *folders]:
+                self.retired |= bool(everything)
+                for pid, folder in zip(folders[::2], folders[1::2], strict=True):
+                    self._obey(["switch", pid, mode, folder])
+            case ["switch", pid, mode, folder]:
+                for launcher, _ in self.members.with_pid(pid):
+                    launcher.send("switch", mode, folder)
+            case ["stop"]:
+                self.retired = True
+                for launcher in self.members:
+                    launcher.send("hang-up")
+                self.loop.later(GRACE_SECONDS, self._end)  # A launcher that is stopped cannot leave.
+            case _:
+                return None
+        return []
+
+    def _join(self, client: Channel, member: Member, monitor_end: int) -> None:
+        pane = member.pane.fields() if member.pane else []
+        notices = self.guard.call("join", member.terminal, member.tmux_socket, *pane) + self.outlets.notices
+        if self.outlets.network:
+            notices += self.outlets.network.join_loopbacks()
         if not self.sandbox.spawner.send("pane", fds=[monitor_end]):
             raise Refusal("the project's sandbox does not answer", "End it with `autoiso stop`.")
         if not self.members:
             fcntl.flock(self.in_use, fcntl.LOCK_SH)
         client.send("joined", *notices)
         self.members[client] = member
+        if member.pane:
+            self.members.watch_policy(member, self.plan.evaluation.inputs)
 
     def _leave(self, client: Channel, said_goodbye: bool) -> None:
         self.loop.remove(client.fileno())
@@ -128,6 +136,8 @@ class Keeper:
             # A new pane may already have been given the same terminal number.
             reused = any(other.terminal == member.terminal for other in self.members.values())
             notices = self.guard.try_call("leave", "" if reused else member.terminal)
+        elif self.outlets.network:
+            self.outlets.network.join_loopbacks()  # A sandbox that has ended may have freed a port.
         client.send("left", *notices)
         client.close()
 
@@ -136,7 +146,7 @@ class Keeper:
         try:
             fcntl.flock(self.in_use, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            return self.sandbox.has_processes()
+            return not self.retired and self.sandbox.has_processes()
         fcntl.flock(self.in_use, fcntl.LOCK_UN)
         return False
 

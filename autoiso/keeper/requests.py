@@ -8,6 +8,7 @@ from typing import Any
 
 from autoiso import programs
 from autoiso.keeper.answers import Answers
+from autoiso.keeper.loop import wait_readable
 from autoiso.launch.pane import Pane
 
 ONCE, ALWAYS, NEVER, NO = "once", "always", "never", "no"
@@ -63,15 +64,19 @@ class Requests:
         """A question that nothing waits for."""
         self.file(Request(kind, subject, question, _CHOICES), notice)
 
-    def wait(self, request: Request) -> str:
-        request.answered.wait(PATIENCE_SECONDS)
+    def wait(self, request: Request, withdrawn: int | None = None) -> str:
+        """`withdrawn` is a descriptor that becomes readable if the asker gives up."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not request.answered.wait(0.2) and time.monotonic() < deadline:
+            if withdrawn is not None and wait_readable(withdrawn, 0):
+                break
         self.answer(request.id, NO)
         return request.answer
 
     def file(self, request: Request, notice: str) -> Request:
         with self._lock:
             for other in self.pending.values():
-                if (other.kind, other.subject) == (request.kind, request.subject) and not request.details:
+                if (other.kind, other.subject) == (request.kind, request.subject):
                     return other
             if sum(other.kind == request.kind for other in self.pending.values()) >= MAX_PENDING:
                 request.answered.set()

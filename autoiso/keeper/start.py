@@ -15,7 +15,7 @@ from autoiso.keeper.instances import Instance, project_lock
 from autoiso.keeper.keeper import Keeper
 from autoiso.keeper.sandbox import Sandbox
 from autoiso.launch import process
-from autoiso.launch.ticket import Request, Ticket, code_stamp
+from autoiso.launch.ticket import Request, Ticket
 from autoiso.plan import view as kinds
 from autoiso.plan.evaluate import Evaluation
 from autoiso.plan.plan import Plan, make_plan
@@ -71,20 +71,13 @@ def _evaluate(request: Request) -> tuple[Request, Evaluation]:
                 return request, evaluation
 
 
-def sandbox_id(evaluation: Evaluation) -> str:
-    tree = evaluation.location.tree_identity()
-    # A grant that was missing, or a wrapped program's new version, needs new mounts.
-    missing = [path for path, grant in evaluation.policy.grants.items() if not os.path.exists(grant.source or path)]
-    parts = [code_stamp(), paths.home(), tree, evaluation.policy.identity(), *missing, *evaluation.wrapped_programs]
-    return paths.digest("\0".join(parts))
-
-
 def _provide(request: Request) -> Keeper | Channel:
     request, evaluation = _evaluate(request)
     project = request.location.project
     plan = make_plan(evaluation)
+    wanted = evaluation.sandbox_id()
     with project_lock(project):
-        instance, provider, outlet_env = _find(request, sandbox_id(evaluation)) or _start(plan, sandbox_id(evaluation))
+        instance, provider, outlet_env = _find(request, wanted) or _start(plan, wanted)
         ticket = Ticket()
         ticket.inputs = evaluation.inputs
         ticket.socket = instance.socket
@@ -122,7 +115,8 @@ def _start(plan: Plan, new_id: str) -> Provided:
     own_network = outlets.needs_own_network(plan.policy)
     instance = Instance.create(project, new_id)
     try:
-        _add_own_files(plan, instance)
+        _write_own_files(plan, instance)
+        add_own_mounts(plan, instance)
         sandbox = Sandbox(mount_points.prepare(plan.view, project, alone), own_network)
         seeds.sow(plan)
         # After the fork, so that panes keep the user's limit.
@@ -149,16 +143,24 @@ def _record_writable(plan: Plan) -> None:
                 files.make_private_dirs(paths.config_dir())
 
 
-def _add_own_files(plan: Plan, instance: Instance) -> None:
-    info = f"{instance.folder}/sandbox.json"
-    files.write(info, json.dumps({"project": plan.location.project}).encode(), durable=False)
-    for number, (path, content) in enumerate(plan.dotfiles.stand_ins.items()):
-        source = f"{instance.folder}/blanked/{number}"
-        files.write(source, content, 0o700 if os.access(path, os.X_OK) else 0o600, durable=False)
-        plan.view.add(Mount(kinds.SUPPLIED, path, "dotfile, with secrets blanked", source))
-    plan.view.add(Mount(kinds.PARENTS, paths.INSIDE, "autoiso"))
-    plan.view.add(Mount(kinds.SUPPLIED, paths.INSIDE_INFO, "autoiso", info))
-    plan.view.add(Mount(kinds.PRIVATE, private.INSIDE, "git's config and hooks", private.store(plan.location.project)))
-    plan.view.add(Mount(kinds.SUPPLIED, paths.INSIDE_OUTLETS, "autoiso", instance.outlets))
+def add_own_mounts(plan: Plan, instance: Instance) -> None:
+    view = plan.view
+    for path in plan.dotfiles.stand_ins:
+        view.add(Mount(kinds.SUPPLIED, path, "a copy, with secrets blanked", _stand_in(instance, path)))
+    view.add(Mount(kinds.PARENTS, paths.INSIDE, "autoiso"))
+    view.add(Mount(kinds.SUPPLIED, paths.INSIDE_INFO, "autoiso", f"{instance.folder}/sandbox.json"))
+    view.add(Mount(kinds.SUPPLIED, paths.INSIDE_OUTLETS, "autoiso", instance.outlets))
+    view.add(Mount(kinds.PRIVATE, private.INSIDE, "git's config and hooks", private.store(plan.location.project)))
     for path in (STAGING, PINS):
-        plan.view.add(Mount(kinds.SCRATCH, path, "autoiso"))
+        view.add(Mount(kinds.SCRATCH, path, "autoiso"))
+
+
+def _stand_in(instance: Instance, path: str) -> str:
+    return f"{instance.folder}/blanked/{paths.digest(path)}"
+
+
+def _write_own_files(plan: Plan, instance: Instance) -> None:
+    info = json.dumps({"project": plan.location.project}).encode()
+    files.write(f"{instance.folder}/sandbox.json", info, durable=False)
+    for path, content in plan.dotfiles.stand_ins.items():
+        files.write(_stand_in(instance, path), content, 0o700 if os.access(path, os.X_OK) else 0o600, durable=False)

@@ -2,7 +2,7 @@
 
 import os
 
-from autoiso import errors, files, paths
+from autoiso import admin, errors, files, paths
 from autoiso.errors import Refusal
 from autoiso.launch import pane as labels
 from autoiso.launch import process
@@ -22,33 +22,60 @@ def _name(leader: int | str) -> str:
         return ""
 
 
-def is_bypassed() -> bool:
-    name = _name(os.getsid(0))
-    return bool(name) and files.exists(f"{_folder()}/{name}")
+def _file() -> str:
+    return f"{_folder()}/{_name(os.getsid(0)) or 'unknown'}"
 
 
 def label() -> str:
-    """This pane's state while no sandbox has its screen."""
-    return labels.BYPASSED if is_bypassed() else ""
+    """This terminal's state while no sandbox has its screen."""
+    return (files.read(_file()) or b"").decode()
 
 
-def record() -> None:
+def is_bypassed() -> bool:
+    return bool(label())
+
+
+def forget() -> None:
+    files.remove(_file())
+
+
+def record(kind: str = "window", until_restart: bool = False) -> None:
+    """`kind` is one of `admin.BYPASSES`."""
     if paths.is_inside():
         raise Refusal("a sandbox cannot bypass itself", "In tmux, press the prefix key and then E.")
+    if os.getuid() or not _is_admin_policy_broken():  # Root must be able to open a shell to mend it.
+        admin.require_allowed(kind)
     for name in files.names(_folder()):
         if name != _name(name.partition("-")[0]):
             files.remove(f"{_folder()}/{name}")
-    files.write(f"{_folder()}/{_name(os.getsid(0))}", b"", durable=False)
+    state = labels.PAUSED if until_restart else labels.BYPASSED
+    if _name(os.getsid(0)):
+        files.write(_file(), state.encode(), durable=False)
     # The sandbox chose this folder, and the prompt is about to run git in it.
     from autoiso.launch import keepers
 
     for notice in keepers.sweep(paths.working_dir()):
         errors.say(notice)
     if pane := Pane.current():
-        pane.label(labels.BYPASSED)
+        pane.label(state, paths.working_dir())
         pane.wait()
 
 
+def _is_admin_policy_broken() -> bool:
+    try:
+        admin.required_folders()
+    except Refusal:
+        return True
+    return False
+
+
 def open_host_shell() -> int:
-    record()
-    Command.of([]).exec()
+    try:
+        record()
+    except Refusal as refusal:
+        refusal.report()
+        if os.isatty(0) and os.getsid(0) == os.getpid():  # The window would close on the message.
+            os.write(2, b"Press Enter to close. ")
+            os.read(0, 1024)
+        return errors.REFUSED
+    return Command.of([]).exec()

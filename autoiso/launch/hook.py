@@ -5,7 +5,7 @@ import os
 from autoiso import errors, files, paths, resolve
 from autoiso.errors import Refusal
 from autoiso.launch import bypass, refused
-from autoiso.launch.launchers import Launch
+from autoiso.launch.launch import Launch
 from autoiso.launch.process import Command
 
 TYPE_CHECKING = False
@@ -36,7 +36,7 @@ def enter(occasion: str, shell_pid: int, login: bool, start: "Starter") -> int:
 
 def _enter(occasion: str, shell_pid: int, login: bool, start: "Starter") -> tuple[int, str]:
     cwd = paths.working_dir()
-    if bypass.is_bypassed() or not resolve.marked_folders(cwd):
+    if bypass.is_bypassed() or not _is_isolated(cwd):
         return 0, _STAY
     if occasion == "subshell":
         raise Refusal(f"{paths.shorten(cwd)} is isolated, so this subshell ends here", "Use `cd` on its own first.")
@@ -56,6 +56,14 @@ def _enter(occasion: str, shell_pid: int, login: bool, start: "Starter") -> tupl
                 return (0, _STAY) if step == refused.BYPASS else (errors.REFUSED, "")
         else:
             return (0, f"{os.getcwd()}/.") if status is None else (status, "")
+
+
+def _is_isolated(cwd: str) -> bool:
+    try:
+        marked = resolve.marked_folders(cwd)
+        return bool(marked) and not resolve.locate(cwd, marked).is_off
+    except (Refusal, OSError):
+        return True  # The launch meets the same fault, and offers what can be done.
 
 
 def _use_terminal() -> None:

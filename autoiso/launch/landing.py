@@ -2,12 +2,10 @@
 
 import os
 
-from autoiso import errors, paths, programs, resolve
+from autoiso import errors, paths, resolve
 from autoiso.errors import Refusal
 from autoiso.launch import process
 from autoiso.launch.monitor import LEAVE_VARIABLE, door_path
-from autoiso.launch.pane import Pane
-from autoiso.launch.process import Command
 from autoiso.protocol import Channel
 
 # What `ask_to_leave` tells the hook.
@@ -45,22 +43,17 @@ def _is_the_sandboxs_own(folder: str) -> bool:
     return os.access(folder, os.W_OK) and not leads_to_project
 
 
-def check(folder: str) -> str:
+def check(folder: str, project: str) -> str:
     """The real path of a folder that a shell may continue in. `folder` comes from the sandbox."""
     if not folder.startswith("/") or "\0" in folder or not os.access(f"{folder}/.", os.X_OK):
         raise Refusal(f"{paths.shorten(folder)}: no such folder")
     real = os.path.realpath(folder)
-    if not resolve.marked_folders(real) and resolve.could_be_planted(real):
+    marked = resolve.marked_folders(real)
+    if not marked and resolve.could_be_planted(real):
         raise Refusal(f"{paths.shorten(real)} is not marked, and a sandbox can write to it")
+    if marked and project and paths.is_within(real, project) and resolve.locate(real, marked).is_off:
+        raise Refusal(f"{paths.shorten(real)} is off, and this sandbox can write to it")
     return real
-
-
-def go(folder: str, command: Command, pane: Pane | None) -> None:
-    if pane and pane.leader == os.getpid():
-        # The sandbox holds this terminal, so nothing else may use it.
-        pane.respawn(folder, [programs.own("autoiso"), "resume", folder, command.program, *command.argv])
-        os._exit(0)
-    arrive(folder)
 
 
 def arrive(folder: str) -> None:

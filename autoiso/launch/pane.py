@@ -8,7 +8,8 @@ import os
 from autoiso.errors import printable
 from autoiso.launch import process
 
-ISOLATED, BYPASSED, STALE = "isolated", "bypassed", "stale"
+ISOLATED, STALE, BYPASSED = "isolated", "stale", "bypassed"
+PAUSED = "paused"  # bypassed until its next restart
 
 
 def _program_of(server: str) -> str:
@@ -75,12 +76,14 @@ class Pane:
         except ChildProcessError:  # SIGCHLD is ignored, so the kernel has reaped it.
             self._labelling = 0
 
-    def respawn(self, folder: str, argv: list[str]) -> None:
+    def respawn(self, folder: str, argv: list[str], terminal: str = "") -> None:
         """Replace the pane's program, on a new terminal. What is on the screen goes to the scrollback."""
         try:
-            os.write(1, b"\x1b[?1049l\x1b[H\x1b[2J")
+            screen = os.open(terminal, os.O_WRONLY | os.O_NOCTTY) if terminal else 1
+            os.write(screen, b"\x1b[?1049l\x1b[H\x1b[2J")
         except OSError:
             pass
+        self.ask("")  # A round trip, during which tmux reads that.
         self.run(["respawn-pane", "-k", "-t", self.id, "-c", folder.replace("#", "##"), *argv])
         self.wait()
 

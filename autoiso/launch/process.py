@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 else:
     import _signal as signal  # `signal` imports enum
 
+SHELLS = ("bash", "zsh", "fish", "sh", "dash", "ksh", "tcsh", "nu")
 # Indexes into `stat_fields`.
 PARENT, SESSION, FOREGROUND, START_TIME, ARGUMENTS_START, ARGUMENTS_END = 1, 3, 5, 19, 45, 46
 
@@ -26,9 +27,9 @@ def stat_fields(pid: int | str) -> list[bytes]:
     return read_proc(pid, "stat").rpartition(b")")[2].split()
 
 
-def original_environment() -> dict[str, str]:
+def original_environment(pid: int | str = "self") -> dict[str, str]:
     """The environment as it was given: Python adds LC_CTYPE to its own in the C locale."""
-    entries = os.fsdecode(read_proc("self", "environ")).split("\0")
+    entries = os.fsdecode(read_proc(pid, "environ")).split("\0")
     return {name: value for name, equals, value in (e.partition("=") for e in entries) if name and equals}
 
 
@@ -85,7 +86,7 @@ class Command:
     @property
     def is_interactive_shell(self) -> bool:
         options_only = all(word in ("-l", "--login", "-i") for word in self.argv[1:])
-        return options_only and os.path.basename(self.program) in ("bash", "zsh", "fish")
+        return options_only and os.path.basename(self.program) in SHELLS
 
     def try_exec(self, env: dict[str, str]) -> int:
         """Become the program, as execvp would. If that fails, say why and return the exit status."""

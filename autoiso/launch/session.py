@@ -6,6 +6,7 @@ import select
 from autoiso import errors
 from autoiso.launch import pane as labels
 from autoiso.launch import process
+from autoiso.launch.join import Place
 from autoiso.launch.monitor import LEAVE_VARIABLE, Job
 from autoiso.launch.pane import Pane
 from autoiso.launch.process import signal
@@ -31,16 +32,19 @@ def choose_streams(pane: Pane | None) -> Streams:
 
 
 class Session:
-    def __init__(self, keeper: Channel, monitor: Channel, streams: Streams, pane: Pane | None, anchor: str):
-        self.already_said: list[str] = []
-        self.keeper: Channel | None = keeper
-        self.monitor = monitor
+    def __init__(self, place: Place, streams: Streams, pane: Pane | None, restartable: bool) -> None:
+        self.keeper: Channel | None = place.keeper
+        self.monitor = place.monitor
+        self.location = place.location
+        self.already_said = place.notices
         self.streams = streams
         self.pane = pane
-        self.anchor = anchor
-        self.labelled = False
-        self.destination: str | None = None  # where the shell may continue, once it has exited
+        self.restartable = restartable
+        self.label = ""
+        self.stale = False
         self.may_leave = False
+        self.destination: str | None = None  # where the shell may continue, once it has exited
+        self.switch: tuple[str, str] | None = None  # the state that the person asked for, and the folder
 
     def run(self, job: Job) -> int:
         self.may_leave = LEAVE_VARIABLE in job.env
@@ -96,7 +100,14 @@ class Session:
         """False if the pane must end."""
         match keeper.receive():
             case ["hang-up"]:
+                self.destination = None
                 return False
+            case ["switch", mode, folder] if self.restartable:
+                self.switch = mode, folder
+                self._hang_up()
+                return False
+            case ["stale", is_stale]:
+                self.stale = bool(is_stale)
             case ["say", text]:
                 errors.say(text)
                 if self.streams.owns_screen:
@@ -109,7 +120,7 @@ class Session:
         from autoiso.launch import landing
 
         try:
-            self.destination = landing.check(folder)
+            self.destination = landing.check(folder, self.location.project)
             self.monitor.send("answer", "")
         except (errors.Refusal, OSError) as error:
             self.monitor.send("answer", errors.as_refusal(error).cause)
@@ -124,11 +135,19 @@ class Session:
         self.streams.on_stop(number, self.monitor)
 
     def _label(self, isolated: bool) -> None:
-        if self.pane and isolated != self.labelled:
+        label = (labels.STALE if self.stale else labels.ISOLATED) if isolated else ""
+        if self.pane and label != self.label:
             from autoiso.launch import bypass
 
-            self.labelled = isolated
-            self.pane.label(labels.ISOLATED if isolated else bypass.label(), self.anchor * isolated)
+            self.label = label
+            self.pane.label(label or bypass.label(), self.location.anchor)
+
+    def _hang_up(self) -> None:
+        """Give the shell a moment to save its history."""
+        self.monitor.send("signal", str(signal.SIGHUP))
+        self.monitor.send("signal", str(signal.SIGCONT))
+        self.monitor.socket.settimeout(1)
+        self.monitor.receive(_SHORT_MESSAGE)
 
     def _leave(self) -> None:
         """Wait for the keeper's last look at the project: the host may run git next."""

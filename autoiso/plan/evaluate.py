@@ -5,11 +5,11 @@ import time
 from typing import Any, NamedTuple
 
 from autoiso import files, paths, records
-from autoiso.errors import Refusal, unsupported_policy
+from autoiso.errors import Refusal
 from autoiso.launch import wrapped
-from autoiso.launch.ticket import Flags, Inputs
+from autoiso.launch.ticket import Flags, Inputs, code_stamp
 from autoiso.plan import links
-from autoiso.policy import bash_marker, schema, switches, trust
+from autoiso.policy import bash_marker, ceiling, schema, switches, trust
 from autoiso.policy.merge import Merger
 from autoiso.policy.model import Policy
 from autoiso.policy.parse import parse
@@ -76,13 +76,12 @@ class Evaluation:
             self.flags.append(Rule("files.deny", denied, "--deny"))
         config = f"{paths.config_dir()}/config.toml"
         self.config = parse(self.inputs.read(config) or b"", config, schema.PROFILE_KEYS)
-        if self.inputs.read(paths.ADMIN_POLICY) is not None:
-            raise unsupported_policy(f"this version cannot enforce {paths.ADMIN_POLICY}", "Upgrade autoiso.")
+        self.ceiling = ceiling.read(self.inputs.read(paths.ADMIN_POLICY) or b"")
         self.markers = [self._read_marker(path, reviewing) for path in location.markers + self._extra_marker()]
         self.wrapped_programs = self._wrapped_programs()
         self.policy = self.merge(self.markers)
 
-    def merge(self, markers: list[Marker]) -> Policy:
+    def merge(self, markers: list[Marker], capped: bool = True) -> Policy:
         merger = Merger(self.location.project, self.inputs)
         merger.apply([Rule("use", "default", "built in")], paths.home())
         merger.policy.programs += files.names(paths.shims_dir())
@@ -92,7 +91,20 @@ class Evaluation:
         for marker in markers:
             merger.restrict(list(marker.record.held), marker.folder)
         merger.apply(self.flags, self.location.cwd)
+        if capped and self.ceiling:
+            ceiling.apply(merger, self.ceiling)
         return merger.finish()
+
+    def sandbox_id(self) -> str:
+        """Equal for two requests that one sandbox can serve."""
+        # A grant that was missing, or a wrapped program's new version, needs new mounts.
+        missing = [path for path, grant in self.policy.grants.items() if not os.path.exists(grant.source or path)]
+        parts = [code_stamp(), paths.home(), self.location.tree_identity(), self.policy.identity()]
+        return paths.digest("\0".join([*parts, *missing, *self.wrapped_programs]))
+
+    def is_required(self, marker: Marker) -> bool:
+        """Whether the administrator's policy stands in for a marker that never was."""
+        return marker.content is None and marker.folder not in records.MARKED
 
     def if_trusted_is_same(self) -> bool:
         return all(marker.granted == marker.rules and not marker.record.held for marker in self.markers)
@@ -104,7 +116,7 @@ class Evaluation:
         notices = [
             f"{paths.shorten(marker.path)} is gone, but stays in force until you run `autoiso forget`"
             for marker in self.markers
-            if marker.content is None
+            if marker.content is None and not self.is_required(marker)
         ]
         if self.if_trusted_is_same():
             return notices + self.policy.notices
@@ -121,8 +133,8 @@ class Evaluation:
             if marker.record != marker.stored:
                 marker.save()
                 self.inputs.stamp(trust.record_file(marker.path))
-        for folder in self.location.marked:
-            records.MARKED.add(folder)
+            if marker.marks and marker.content is not None:
+                records.MARKED.add(marker.folder)
 
     def _read_marker(self, path: str, reviewing: bool) -> Marker:
         content = self.inputs.read(path)

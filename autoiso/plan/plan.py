@@ -17,6 +17,7 @@ from autoiso.resolve import Location
 
 
 class Plan(NamedTuple):
+    evaluation: Evaluation
     location: Location
     policy: Policy
     view: View
@@ -92,7 +93,7 @@ def make_plan(evaluation: Evaluation) -> Plan:
         agent = Mount(kinds.LINK, f"{folder}/gnupg/S.gpg-agent", "gpg_agent", f"{paths.INSIDE_OUTLETS}/gpg-agent")
         view.by_path.setdefault(agent.path, agent)
     env |= {"ISOLATE_ENV": location.project or paths.home(), "PROMPT_ENV_INDICATOR": "isolated"}
-    plan = Plan(location, policy, view, dotfiles, _hidden(policy), _frozen(), env, notices)
+    plan = Plan(evaluation, location, policy, view, dotfiles, _hidden(policy), _frozen(), env, notices)
     for each in policy.pattern_lists:
         (plan.hidden if each.action == patterns.DENY else plan.frozen).update(dict.fromkeys(each.plain_paths(), ""))
     for path in [path for path in dotfiles.stand_ins if policy.pattern_lists and plan.rule_for(patterns.DENY, path)]:

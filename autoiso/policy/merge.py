@@ -96,6 +96,7 @@ class Merger:
             policy.additions[f"home {name} {rule.value}"] = rule.origin()
         if name == "env":
             policy.env_defaults.append(rule.value)
+            policy.own_env.update([] if rule.is_built_in else [rule.value])
         elif name == "programs":
             policy.programs.append(rule.value)
         elif name == "set":
@@ -110,6 +111,7 @@ class Merger:
                 policy.shared_logins[path] = agent
         elif path not in policy.home[name]:
             policy.home[name].append(path)
+            policy.own_home_paths.update([] if rule.is_built_in else [path])
 
     def _path(self, rule: Rule, base: str, quiet: bool = False) -> str | None:
         try:

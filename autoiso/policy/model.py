@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from autoiso import paths
-from autoiso.policy import switches
+from autoiso.policy import hosts, switches
 from autoiso.policy.patterns import PatternList
 from autoiso.policy.schema import HOME_LISTS
 
@@ -41,8 +41,13 @@ class Policy:
         self.programs: list[str] = []
         self.shared_logins: dict[str, str] = {}  # the agent, by the path of its login file
         self.additions: dict[str, str] = {}  # what the user's own profiles and config bring into the home
+        self.own_home_paths: set[str] = set()
+        self.own_env: set[str] = set()
         self.env_defaults: list[str] = []
         self.notices: list[str] = []
+
+    def within_ceiling(self, listed: tuple[str, ...]) -> tuple[str, ...]:
+        return listed if self.host_ceiling is None else hosts.intersect(listed, self.host_ceiling)
 
     def credential(self, name: str) -> bool | str:
         value: bool | str = self.switches[f"credentials.{name}"].value

@@ -8,9 +8,7 @@ from autoiso import programs, resolve
 def run(name: str, *arguments: str, stdin: str = "") -> str:
     """What it prints, or "". It runs in /, so no repository's config applies, and with no project on PATH."""
     program = programs.find(name)
-    folders = [
-        f for f in os.get_exec_path() if f.startswith("/") and not resolve.could_be_planted(f"{os.path.realpath(f)}/x")
-    ]
+    folders = resolve.unplanted(os.get_exec_path())
     unwanted = ("GIT_DIR", "GIT_WORK_TREE", "PYTHONPATH", "NODE_PATH")
     env = {name: value for name, value in os.environ.items() if name not in unwanted}
     env |= {"PATH": ":".join(folders), "GIT_TERMINAL_PROMPT": "0"}

@@ -44,7 +44,7 @@ class Dialer:
         self.local = policy.switches[switches.LOCAL].value
         self.requests = requests
         self.log = log
-        self.ceiling = policy.host_ceiling
+        self.within_ceiling = policy.within_ceiling
 
     @cached_property
     def blocked(self) -> set[tuple[str, int]]:
@@ -66,9 +66,7 @@ class Dialer:
             key.removeprefix("host ") for key, allowed in answers.items() if allowed and key.startswith("host ")
         ]
         extra = tuple(answered + [subject for kind, subject in list(self.requests.granted) if kind == "host"])
-        if self.ceiling is not None:
-            extra = hosts.intersect(extra, self.ceiling)
-        return [*self.internet, *extra] if self.internet else []
+        return [*self.internet, *self.within_ceiling(extra)] if self.internet else []
 
     def is_listed(self, name: str, port: int) -> bool:
         if isinstance(self.internet, bool):
@@ -84,7 +82,7 @@ class Dialer:
         else:
             text = f"{subject} is not on this project's list; allow it with `autoiso allow {subject}`"
         self.log.add("host", REFUSED, subject, "the internet is off" if self.internet is False else "not on the list")
-        may_be_allowed = self.ceiling is None or hosts.intersect((subject,), self.ceiling)
+        may_be_allowed = self.within_ceiling((subject,))
         if self.internet and may_be_allowed and self.requests.standing_answer("host", subject) is None:
             question = [f"Let this sandbox reach {subject}?", "It was refused just now. Try again once you allow it."]
             self.requests.suggest("host", subject, question, text)

@@ -9,8 +9,8 @@ Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
 DNS_PORTS = (53, 853, 5353, 5355)
 _RANGES = (
-    "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.168.0.0/16 224.0.0.0/4 "
-    "255.255.255.255/32 ::/127 fc00::/7 fe80::/10 fec0::/10 ff00::/8"
+    "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/29 192.168.0.0/16 "
+    "224.0.0.0/4 255.255.255.255/32 ::/127 fc00::/7 fe80::/10 fec0::/10 ff00::/8"
 )
 # No server on the internet is asked about names under these.
 _SUFFIXES = (".home", ".home.arpa", ".internal", ".lan", ".local", ".localdomain", ".localhost")

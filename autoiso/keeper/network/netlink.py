@@ -11,6 +11,7 @@ _HEADER = struct.Struct("IHHII")
 _DUMP_REQUEST, _ERROR, _DONE = 0x301, 2, 3
 _GET_ADDRESSES, _DIAG_BY_FAMILY = 22, 20
 _ADDRESS_GROUPS = 0x10 | 0x100
+_CHANGE_REQUEST, _CREATE, _NEW_LINK, _NEW_ROUTE = 0x5, 0x400, 16, 24
 _PEER, _OWN = 1, 2
 _LISTENING = {socket.IPPROTO_TCP: 1 << 10, socket.IPPROTO_UDP: 1 << 7}
 
@@ -20,8 +21,8 @@ class Address(NamedTuple):
     network: ipaddress.IPv4Network | ipaddress.IPv6Network
 
 
-def _dump(channel: socket.socket, kind: int, request: bytes) -> Iterator[bytes]:
-    channel.send(_HEADER.pack(_HEADER.size + len(request), kind, _DUMP_REQUEST, 0, 0) + request)
+def _dump(channel: socket.socket, kind: int, request: bytes, flags: int = _DUMP_REQUEST) -> Iterator[bytes]:
+    channel.send(_HEADER.pack(_HEADER.size + len(request), kind, flags, 0, 0) + request)
     while True:
         data, offset = channel.recv(1 << 16), 0
         while offset < len(data):
@@ -66,3 +67,13 @@ def listeners(diagnostics: socket.socket, protocol: int) -> Iterator[tuple[str, 
                 yield socket.inet_ntop(family, message[8 : 8 + size]), int.from_bytes(message[4:6])
         except FileNotFoundError:
             continue  # The kernel was built without it for this protocol.
+
+
+def serve_on_loopback(address: str) -> None:
+    """In a new namespace: `ip link set lo up; ip route add local ADDRESS dev lo`."""
+    loopback = socket.if_nametoindex("lo")
+    route = struct.pack("8BI", socket.AF_INET, 32, 0, 0, 255, 3, 254, 2, 0)
+    route += struct.pack("HH4sHHI", 8, 1, socket.inet_aton(address), 8, 4, loopback)
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW) as channel:
+        list(_dump(channel, _NEW_LINK, struct.pack("4xiII", loopback, 1, 1), _CHANGE_REQUEST))
+        list(_dump(channel, _NEW_ROUTE, route, _CHANGE_REQUEST | _CREATE))

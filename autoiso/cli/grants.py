@@ -1,0 +1,130 @@
+"""`allow` and `deny`: adding one rule to a marker."""
+
+import glob
+import os
+import tempfile
+from typing import Annotated, Any
+
+import typer
+
+from autoiso import files, paths
+from autoiso.cli.inside import request_instead
+from autoiso.cli.markers import NEXT, marked_location, own_file, show_change
+from autoiso.cli.terminal import Yes, confirm, show
+from autoiso.errors import Refusal
+from autoiso.integration import registries as package_registries
+from autoiso.keeper.guard.git import tool
+from autoiso.keeper.instances import Instance
+from autoiso.plan import links
+from autoiso.plan.evaluate import Evaluation, approve
+from autoiso.plan.plan import make_plan
+from autoiso.policy import editing, expand, hosts, switches, trust
+from autoiso.policy.parse import parse
+from autoiso.policy.patterns import DENY
+from autoiso.resolve import Location
+
+app = typer.Typer()
+
+
+@app.command()
+def allow(
+    targets: Annotated[list[str] | None, typer.Argument(metavar="PATH|HOST...")] = None,
+    write: Annotated[bool, typer.Option("--write", "-w", help="Allow writing too.")] = False,
+    registries: Annotated[bool, typer.Option("--registries", help="The hosts that pip, npm and others use.")] = False,
+    yes: Yes = False,
+) -> None:
+    """Grant paths or hosts to this project, and approve just that."""
+    request_instead()
+    additions: dict[str, list[Any]] = {}
+    for target in targets or ():
+        key, item = _grant_for(target, write)
+        additions.setdefault(key, []).append(item)
+    location = marked_location()
+    if registries:
+        additions.setdefault(switches.INTERNET, []).extend(package_registries.configured())
+    if not any(additions.values()):
+        raise Refusal("there is nothing to allow", "Name a path or a host.")
+    if listed := additions.pop(switches.INTERNET, None):
+        _allow_hosts(location, listed, yes)
+    if additions:
+        _add(location, _project_marker(location), additions, yes)
+
+
+def _allow_hosts(location: Location, listed: list[str], yes: bool) -> None:
+    evaluation = Evaluation(location, [])
+    if evaluation.policy.switches[switches.INTERNET].value is True:
+        show("This project may already reach any host. To have a list, set `internet = []` with `autoiso edit`.")
+        return
+    deciding = [m.path for m in evaluation.markers if m.marks and any(r.key == switches.INTERNET for r in m.rules)]
+    _add(location, deciding[-1] if deciding else _project_marker(location), {switches.INTERNET: listed}, yes)
+    for instance in Instance.all(location.project):
+        instance.ask("allow", *listed)
+
+
+def _grant_for(target: str, write: bool) -> tuple[str, Any]:
+    """A name that could be a host is one. A file that a sandbox made must not change what a command means."""
+    if ("." in target.strip(".") or ":" in target) and hosts.parse(target) and not write:
+        return switches.INTERNET, target.lower()
+    trail = links.follow(os.path.abspath(os.path.expanduser(target)))
+    if trail.status is None:
+        raise Refusal(f"{target}: does not exist", "Create it first, or check the spelling.")
+    if link := trail.planted_link():
+        hint = f"If you mean {trail.real}, name that."
+        raise Refusal(f"{link} is a link that a sandbox could have planted", hint)
+    access = "devices" if paths.is_within(trail.real, "/dev") else "write" if write else "read"
+    return f"files.{access}", expand.literal(os.path.abspath(os.path.expanduser(target)))
+
+
+@app.command()
+def deny(patterns: Annotated[list[str], typer.Argument(metavar="PATH|PATTERN...")], yes: Yes = True) -> None:
+    """Hide paths, or gitignore patterns, from this project."""
+    request_instead()
+    location = marked_location()
+    marker = _project_marker(location)
+    _add(location, marker, {"files.deny": [_deny_entry(each, os.path.dirname(marker)) for each in patterns]}, yes)
+    plan = make_plan(Evaluation(marked_location(), []))
+    with tempfile.TemporaryDirectory(prefix="autoiso-") as scratch:
+        named = {os.path.realpath(path) for pattern in patterns for path in glob.glob(pattern, include_hidden=True)}
+        tracked = tool.tracked_among(plan.location.project, {p for p in named if plan.rule_for(DENY, p)}, scratch)
+    if tracked:
+        show(tool.describe_tracked_denial(tracked), "yellow")
+
+
+def _deny_entry(pattern: str, folder: str) -> str:
+    """A bare name or glob is a pattern for any depth. A path is taken from the working directory."""
+    if "/" not in pattern.rstrip("/"):
+        return pattern.replace("$", "$$")
+    path = os.path.abspath(os.path.expanduser(pattern))
+    return "." + path[len(folder) :].replace("$", "$$") if paths.is_within(path, folder) else expand.literal(path)
+
+
+def _project_marker(location: Location) -> str:
+    """Never a collection's marker from within a project: that would reach every sibling."""
+    return os.path.join(max([*location.marked[-1:], location.project or "/"], key=len), paths.MARKER)
+
+
+def _add(location: Location, path: str, additions: dict[str, list[Any]], yes: bool) -> None:
+    own_file(path)
+    location = Location(location.cwd, list(dict.fromkeys([*location.marked, os.path.dirname(path)])), location.project)
+    evaluation = Evaluation(location, [])
+    old = next(marker for marker in evaluation.markers if marker.path == path)
+    if old.is_bash:
+        raise Refusal(f"{path} is a bash marker, which only you can change", "Use `autoiso edit`.")
+    content = old.content or b""
+    for key, items in additions.items():
+        content = editing.with_items(content, path, key, items)
+    new = old.with_approved_items(
+        content, parse(content, path), additions, evaluation.policy.switches[switches.INTERNET].value
+    )
+    after = evaluation.merge([new if marker is old else marker for marker in evaluation.markers])
+    internet = after.switches[switches.INTERNET]
+    if (listed := tuple(additions.get(switches.INTERNET, ()))) and not set(listed) <= set(internet.value or ()):
+        raise Refusal(f"{internet.origin} does not allow that", "Change it there, then run `autoiso trust`.")
+    if show_change(evaluation.policy, after):
+        confirm(f"Add this to {paths.shorten(path)}?", yes)
+    with trust.lock():
+        if files.read(path) != old.content:
+            raise Refusal(f"{path} changed meanwhile", "Run the command again.")
+        files.rewrite(path, content)
+        approve(new, location)
+    show(f"Wrote {paths.shorten(path)}. {NEXT}")

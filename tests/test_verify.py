@@ -1,0 +1,79 @@
+"""`autoiso verify` passes, and fails row by row on copies of autoiso with one guard cut out."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from test_failure import stub_bubblewrap
+from world import BIN
+
+
+def results(world, **options):
+    result = world.run("autoiso", "verify", "--json", **options)
+    rows = {row["check"]: row["result"] for row in json.loads(result.stdout)}
+    assert result.returncode == ("failed" in rows.values())
+    return rows, result.stdout
+
+
+def test_every_row_passes_and_nothing_is_left(world):
+    world.write("lab/app/.env")
+    world.write(world.marker, '[files]\ndeny = ["app/.env"]')
+    (world.root / "tmp").mkdir()
+    rows, shown = results(world, env={"TMPDIR": str(world.root / "tmp")})
+    assert set(rows.values()) == {"passed"} and len(rows) == 15, shown
+    assert not list((world.root / "tmp").iterdir())
+    shown = world.autoiso("verify", cwd=world.home)
+    assert "15/15" in shown and "not testable  this project's mounts     no marker covers this folder" in shown
+
+
+def test_every_row_fails_with_a_pass_through_bubblewrap(world):
+    stub_bubblewrap(world, 'while [ "$1" != -- ]; do shift; done; shift; exec "$@"')
+    rows, shown = results(world)
+    assert set(rows.values()) == {"failed"}, shown
+
+
+CUTS = {
+    "new panes inherit": ("plan/home.py", 'f"{stored}/home"', "paths.home()"),
+    "restart applies a change": ("launch/session.py", "if self.restartable:", "if False:"),
+    "read-only": ("plan/grants.py", "model.READ: kinds.READ_ONLY", "model.READ: kinds.WRITABLE"),
+    "denied": ("keeper/guard/masks.py", "(HIDE, self.mounter.mask)", "(HIDE, len)"),
+    "failing closed": ("plan/evaluate.py", 'parse(content or b"", path)', "[]"),
+    "environment": ("launch/environment.py", "env |= ticket.env_set", "env |= host | ticket.env_set"),
+    "host processes": ("plan/bubblewrap.py", "    # Last, since", '    words += ["--bind", "/proc", "/proc"]\n    #'),
+    "host sockets": ("keeper/sandbox.py", "landlock.scope_abstract_sockets()", "pass"),
+    "terminal injection": ("linux/seccomp.py", "(termios.TIOCSTI, _TIOCLINUX)", "()"),
+    "git planting": ("keeper/guard/guard.py", "self._start_watching_git()", "pass"),
+    "this project's mounts": ("plan/bubblewrap.py", 'words += ["--remount-ro", path]', "pass"),
+    "internet": ("keeper/network/gateway.py", "internet=verdicts[self.internet]", 'internet="accept"'),
+    "local network": ("keeper/outlets.py", "(switches.INTERNET, switches.LOCAL)", "(switches.INTERNET,)"),
+    "git credentials": ("policy/model.py", "        return value", '        return value or name == "git"'),
+    "gh credentials": ("policy/model.py", "        return value", '        return value or name == "gh"'),
+}
+
+
+def install_copy(world, venv):
+    """A second installation, first on PATH. Returns its package."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    [packages] = venv.glob("lib/*/site-packages")
+    for entry in next(BIN.parent.glob("lib/*/site-packages")).iterdir():
+        shutil.copytree(entry, packages / entry.name) if entry.name == "autoiso" else (
+            packages / entry.name
+        ).symlink_to(entry)
+    for name in ("autoiso", "isolate", "auto-isolate"):
+        shutil.copy(BIN / name, venv / "bin")
+    world.env["PATH"] = f"{venv}/bin:{world.env['PATH']}"
+    return packages / "autoiso"
+
+
+@pytest.mark.parametrize("row", CUTS)
+def test_a_row_fails_without_its_guard(world, row):
+    file, old, new = CUTS[row]
+    source = install_copy(world, world.root / "venv") / file
+    assert old in source.read_text()
+    source.write_text(source.read_text().replace(old, new))
+    rows, shown = results(world)
+    reason = next(each["reason"] for each in json.loads(shown) if each["check"] == row)
+    assert rows[row] == "failed" and "no sandbox started" not in reason, shown
+    assert list(rows.values()).count("passed") >= 10, shown
