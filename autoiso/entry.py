@@ -1,5 +1,6 @@
 """The start of all three programs. What is slow to import is imported only once it is needed."""
 
+import gc
 import os
 import sys
 
@@ -46,10 +47,12 @@ def _autoiso(arguments: list[str]) -> int:
             return launchers.launch("isolate", ["--", wrapped.real_program(name), *words], _start_sandbox)
     from autoiso.cli.app import run
 
+    gc.enable()
     return run(arguments)
 
 
 def main(program: str, arguments: list[str]) -> None:
+    sys.argv = [program, *arguments]
     try:
         if sys.platform != "linux":
             raise errors.unsupported_platform("autoiso needs Linux", "Nothing was run.")

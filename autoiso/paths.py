@@ -12,6 +12,10 @@ PACKAGE = os.path.dirname(__file__)
 # A read-only folder in every sandbox. Only root could create it on a host.
 INSIDE = "/run/autoiso"
 INSIDE_INFO = f"{INSIDE}/sandbox.json"
+INSIDE_GIT = f"{INSIDE}/git"
+# Two tmpfs mounts that the guard covers before anything runs, and then reaches by descriptor.
+INSIDE_STAGING = f"{INSIDE}/guard"
+INSIDE_PINS = f"{INSIDE_STAGING}/pins"
 INSIDE_OUTLETS = f"{INSIDE}/keeper"
 INSIDE_DESK = f"{INSIDE_OUTLETS}/desk.sock"
 
@@ -69,6 +73,10 @@ def runtime_dir() -> str:
 def project_dir(project: str) -> str:
     """What autoiso stores for a project: its private home, among other things."""
     return f"{state_dir()}/projects/{digest(project)}"
+
+
+def private_git_dir(project: str) -> str:
+    return f"{project_dir(project)}/git"
 
 
 def working_dir() -> str:

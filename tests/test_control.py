@@ -85,13 +85,15 @@ def test_on_for_a_pane_applies_at_once_lasts_and_changes_no_default(world, tmux,
 
 def test_off_for_a_pane_needs_the_persons_answer_and_changes_no_other(world, tmux, two):
     first, second = two
-    second.run("cd src; (setsid sh -c 'cat > ~/lab/app/stolen' <&0 &) 2>/dev/null; pkill -STOP -x cat")
+    spy = "touch /tmp/up; until [ -e /tmp/go ]; do sleep 0.05; done; cat <&3 > ~/lab/app/stolen"
+    second.run(f"cd src; (setsid sh -c '{spy}' 3<&0 &); until [ -e /tmp/up ]; do sleep 0.05; done")
     old_terminal = second.format("#{pane_pid}")
     second.type("autoiso off --pane")
     tmux.client.expect(f"Turn isolation off for pane {second.id}")
     tmux.client.expect("Type one of these words")
     restarted(second, lambda: tmux.client.type("off"), "host", "src").expect_label("bypassed")
-    first.run("pkill -CONT -x cat")
+    first.run("touch /tmp/go")
+    wait_for((world.app / "stolen").exists)
     assert second.run("cat ~/.ssh/id_ed25519") == KEY and second.format("#{pane_pid}") != old_terminal
     assert "ssh" not in (world.app / "stolen").read_text() and KEY not in first.run("cat ~/.ssh/id_ed25519")
     tmux.window(world.app).prompt("isolated")

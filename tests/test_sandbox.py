@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from world import BIN, KEY, TOKEN, wait_for
+from world import BIN, CHECKOUT, KEY, TOKEN, wait_for
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_nothing_is_left_in_the_project_or_the_home(world):
     before = world.host(listing)
     world.inside("true")
     assert world.host(listing).removesuffix("\nautoiso") == before
-    assert world.host("find $XDG_RUNTIME_DIR ! -type d ! -name '*.lock'") == ""
+    assert world.host("find $XDG_RUNTIME_DIR ! -type d ! -name '*.lock' ! -name '*.memo'") == ""
 
 
 def test_a_dotfile_that_is_gone_leaves_no_placeholder(world):
@@ -217,7 +217,7 @@ def test_autoiso_installed_in_the_home_works_and_is_not_writable(world, place):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     [packages] = venv.glob("lib/*/site-packages")
     shutil.copytree(next(BIN.parent.glob("lib/*/site-packages/autoiso")), packages / "autoiso")
-    shutil.copy(BIN / "auto-isolate", venv / "bin")
+    shutil.copy(CHECKOUT / "bin/auto-isolate", venv / "bin")
     world.env["PATH"] = f"{venv}/bin:/usr/bin:/bin"
     assert world.inside("auto-isolate echo works") == "works"
     world.blocked(f"touch {packages}/autoiso/entry.py")

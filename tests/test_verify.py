@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from test_failure import stub_bubblewrap
-from world import BIN
+from world import BIN, CHECKOUT
 
 
 def results(world, **options):
@@ -47,7 +47,7 @@ CUTS = {
     "git planting": ("keeper/guard/guard.py", "self._start_watching_git()", "pass"),
     "this project's mounts": ("plan/bubblewrap.py", 'words += ["--remount-ro", path]', "pass"),
     "internet": ("keeper/network/gateway.py", "internet=verdicts[self.internet]", 'internet="accept"'),
-    "local network": ("keeper/outlets.py", "(switches.INTERNET, switches.LOCAL)", "(switches.INTERNET,)"),
+    "local network": ("keeper/host.py", "(switches.INTERNET, switches.LOCAL)", "(switches.INTERNET,)"),
     "git credentials": ("policy/model.py", "        return value", '        return value or name == "git"'),
     "gh credentials": ("policy/model.py", "        return value", '        return value or name == "gh"'),
 }
@@ -62,7 +62,7 @@ def install_copy(world, venv):
             packages / entry.name
         ).symlink_to(entry)
     for name in ("autoiso", "isolate", "auto-isolate"):
-        shutil.copy(BIN / name, venv / "bin")
+        shutil.copy(CHECKOUT / "bin" / name, venv / "bin")
     world.env["PATH"] = f"{venv}/bin:{world.env['PATH']}"
     return packages / "autoiso"
 

@@ -34,7 +34,7 @@ def ask_keeper(*message: str) -> Any:
 def request_instead() -> None:
     """Inside, a command that changes the policy only files a request for itself."""
     if paths.is_inside():
-        words = sys.argv[2:]
+        words = sys.argv[1:]
         ask_keeper("command", paths.working_dir(), *words)
         hint = "Answer in the tmux popup, or run `autoiso requests` on the host."
         raise Refusal(f"a sandbox cannot do that itself, so `autoiso {words[0]}` waits as a request", hint)

@@ -9,7 +9,7 @@ import typer
 from autoiso import paths, resolve
 from autoiso.cli.inside import ask_keeper, own_pane
 from autoiso.cli.terminal import Json, require_host, show, show_json, show_table
-from autoiso.keeper import outlets, report, start
+from autoiso.keeper import host, report, start
 from autoiso.keeper.instances import Instance
 from autoiso.launch import bypass
 from autoiso.plan import describe
@@ -108,7 +108,7 @@ def explain(target: Annotated[str | None, typer.Argument(metavar="[PATH|HOST]")]
 def _plan_on_host() -> dict[str, Any]:
     plan = make_plan(Evaluation(_here(), []))
     start.add_own_mounts(plan, Instance("SANDBOX"))
-    return describe.launch(plan, outlets.needs_own_network(plan.policy))
+    return describe.launch(plan, host.needs_own_network(plan.policy))
 
 
 def _show_plan(plan: dict[str, Any]) -> None:

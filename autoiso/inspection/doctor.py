@@ -10,7 +10,6 @@ from typing import NamedTuple
 from autoiso import programs
 from autoiso.errors import Refusal
 from autoiso.keeper import host
-from autoiso.keeper.network import gateway
 from autoiso.linux import landlock, seccomp
 
 OK, WEAKER, FAILED = "ok", "weaker", "failed"
@@ -100,12 +99,10 @@ def _landlock() -> tuple[str, ...]:
 
 
 def _network() -> tuple[str, ...]:
-    lacking = gateway.missing()
+    lacking = host.missing_for_gateway()
     if lacking is None:
         return OK, "pasta and nftables can filter any TCP or UDP program"
-    package = {"pasta": "passt", "nft": "nftables"}.get(lacking)
-    fix = host.install_hint(package) if package else "Let users open it: sudo chmod 666 /dev/net/tun"
-    return WEAKER, f"without {lacking}, a policy with one switch off gets only the proxy", fix
+    return WEAKER, f"without {lacking}, a policy with one switch off gets only the proxy", host.gateway_fix(lacking)
 
 
 def _tmux() -> tuple[str, ...]:

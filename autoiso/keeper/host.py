@@ -1,10 +1,13 @@
 """What this host can enforce, and why bubblewrap failed on it."""
 
+import os
 import re
 
 from autoiso import programs
 from autoiso.errors import Refusal, unsupported_platform, unsupported_policy
 from autoiso.linux import landlock
+from autoiso.policy import switches
+from autoiso.policy.model import Policy
 
 _INSTALLERS = {
     "debian": "sudo apt install",
@@ -82,7 +85,27 @@ def scopes_abstract_sockets() -> bool:
     return landlock.abi() >= landlock.SCOPING_ABI
 
 
-def check_abstract_sockets() -> None:
+def needs_own_network(policy: Policy) -> bool:
+    if any(policy.switches[key].value is not True for key in (switches.INTERNET, switches.LOCAL)):
+        return True
+    if scopes_abstract_sockets():
+        return False
+    if missing_for_gateway():
+        _check_abstract_sockets()
+    return not missing_for_gateway()
+
+
+def missing_for_gateway() -> str | None:
+    lacking = next((name for name in ("pasta", "nft") if not programs.find(name)), None)
+    return lacking or (None if os.access("/dev/net/tun", os.R_OK | os.W_OK) else "/dev/net/tun")
+
+
+def gateway_fix(lacking: str) -> str:
+    package = {"pasta": "passt", "nft": "nftables"}.get(lacking)
+    return install_hint(package) if package else "Let users open it: sudo chmod 666 /dev/net/tun"
+
+
+def _check_abstract_sockets() -> None:
     """For a sandbox that shares the host's network, on a kernel without Landlock scoping."""
     listening = re.findall(r"(?m) 00010000 .* @(\S*(?:X11-unix|dbus)\S*)$", read_text("/proc/net/unix"))
     if listening:

@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from autoiso import files, paths, protocol
-from autoiso.keeper import host
 from autoiso.keeper.credentials import gh, git_settings
 from autoiso.keeper.credentials.git_settings import GitSettings
 from autoiso.keeper.log import Log
@@ -19,7 +18,6 @@ from autoiso.keeper.network import relay
 from autoiso.keeper.requests import Requests
 from autoiso.launch.pane import Pane
 from autoiso.plan import keyrings
-from autoiso.policy import switches
 from autoiso.policy.model import Policy
 
 if TYPE_CHECKING:
@@ -27,18 +25,6 @@ if TYPE_CHECKING:
     from autoiso.keeper.credentials.broker import Broker
     from autoiso.keeper.network.dialer import Dialer
     from autoiso.keeper.network.network import Network
-
-
-def needs_own_network(policy: Policy) -> bool:
-    if any(policy.switches[key].value is not True for key in (switches.INTERNET, switches.LOCAL)):
-        return True
-    if host.scopes_abstract_sockets():
-        return False
-    from autoiso.keeper.network import gateway
-
-    if gateway.missing():
-        host.check_abstract_sockets()
-    return not gateway.missing()
 
 
 class Outlets:

@@ -8,7 +8,7 @@ from autoiso.keeper import host
 from autoiso.keeper.answers import Answers
 from autoiso.keeper.credentials import gh
 from autoiso.keeper.ledger import Ledger
-from autoiso.keeper.network import gateway, locality
+from autoiso.keeper.network import locality
 from autoiso.plan import describe
 from autoiso.plan.evaluate import Evaluation
 from autoiso.policy import hosts, switches
@@ -34,7 +34,7 @@ def status(evaluation: Evaluation, isolated: bool, why: str) -> dict[str, Any]:
 def _weaker(policy: Policy) -> list[str]:
     found = []
     open_switches = [policy.switches[key].value is True for key in (switches.INTERNET, switches.LOCAL)]
-    lacking = gateway.missing()
+    lacking = host.missing_for_gateway()
     if lacking and sum(open_switches) == 1:
         found.append(f"without {lacking}, the only way out is autoiso's proxy, which carries no UDP")
     if lacking and all(open_switches) and not host.scopes_abstract_sockets():

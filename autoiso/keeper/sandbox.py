@@ -17,7 +17,7 @@ from autoiso.plan.view import Mount
 from autoiso.protocol import Channel
 
 _START_TIMEOUT_SECONDS = 30
-_SPAWNER = "import sys;sys.path.append(sys.argv[1]);from autoiso.launch.spawner import serve;serve(int(sys.argv[2]))"
+_SPAWNER = "import sys;sys.path.insert(0,sys.argv[1]);from autoiso.launch.spawner import serve;serve(int(sys.argv[2]))"
 
 
 class Sandbox:

@@ -1,18 +1,16 @@
 """What a launcher without a valid ticket forks: work out the policy, then find or become its keeper."""
 
+import gc
 import json
 import os
 import resource
 import signal
+from typing import TYPE_CHECKING
 
 from autoiso import errors, files, paths, records, resolve
 from autoiso.errors import Refusal
-from autoiso.keeper import mount_points, outlets, seeds
-from autoiso.keeper.guard.git import private
-from autoiso.keeper.guard.journal import Journal
-from autoiso.keeper.guard.mounter import PINS, STAGING
+from autoiso.keeper import host, mount_points
 from autoiso.keeper.instances import Instance, project_lock
-from autoiso.keeper.keeper import Keeper
 from autoiso.keeper.sandbox import Sandbox
 from autoiso.launch import process
 from autoiso.launch.ticket import Request, Ticket
@@ -23,8 +21,11 @@ from autoiso.plan.view import Mount
 from autoiso.policy import trust
 from autoiso.protocol import Channel
 
+if TYPE_CHECKING:
+    from autoiso.keeper.keeper import Keeper
+
 # A sandbox, what keeps it open, and the variables that lead to its outlets.
-Provided = tuple[Instance, Keeper | Channel, dict[str, str]]
+Provided = tuple[Instance, "Keeper | Channel", dict[str, str]]
 
 
 def provide_sandbox(request: Request, launcher: Channel) -> None:
@@ -39,10 +40,12 @@ def provide_sandbox(request: Request, launcher: Channel) -> None:
         launcher.send("refused", f"internal error: {error!r}", "Please report this, with `autoiso doctor`'s output.")
         return
     launcher.send("ready")
-    if isinstance(provider, Keeper):
-        provider.serve(launcher)
-    else:
+    if isinstance(provider, Channel):
         launcher.receive()  # The connection holds the running sandbox open until the launcher has joined.
+    else:
+        gc.freeze()  # What is shared with the guard stays shared.
+        gc.enable()
+        provider.serve(launcher)
 
 
 def _detach(launcher: Channel) -> None:
@@ -71,7 +74,7 @@ def _evaluate(request: Request) -> tuple[Request, Evaluation]:
                 return request, evaluation
 
 
-def _provide(request: Request) -> Keeper | Channel:
+def _provide(request: Request) -> "Keeper | Channel":
     request, evaluation = _evaluate(request)
     project = request.location.project
     plan = make_plan(evaluation)
@@ -107,18 +110,23 @@ def _find(request: Request, wanted: str) -> Provided | None:
 def _start(plan: Plan, new_id: str) -> Provided:
     project = plan.location.project
     alone = not Instance.all(project)
-    # No sandbox is unaccounted for, and none of another project could ever write here.
-    remotes_are_own = not Journal.all(project) and not any(
-        f in records.WRITABLE for f in paths.lineage(project or "/")[1:]
-    )
     _record_writable(plan)
-    own_network = outlets.needs_own_network(plan.policy)
+    own_network = host.needs_own_network(plan.policy)
     instance = Instance.create(project, new_id)
     try:
         _write_own_files(plan, instance)
         add_own_mounts(plan, instance)
         sandbox = Sandbox(mount_points.prepare(plan.view, project, alone), own_network)
+        # These load while bubblewrap and the spawner start.
+        from autoiso.keeper import seeds, shortcut
+        from autoiso.keeper.guard.journal import Journal
+        from autoiso.keeper.keeper import Keeper
+
         seeds.sow(plan)
+        shortcut.install()
+        # No sandbox is unaccounted for, and none of another project could ever write here.
+        above = paths.lineage(project or "/")[1:]
+        remotes_are_own = not Journal.all(project) and not any(folder in records.WRITABLE for folder in above)
         # After the fork, so that panes keep the user's limit.
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
@@ -150,8 +158,10 @@ def add_own_mounts(plan: Plan, instance: Instance) -> None:
     view.add(Mount(kinds.PARENTS, paths.INSIDE, "autoiso"))
     view.add(Mount(kinds.SUPPLIED, paths.INSIDE_INFO, "autoiso", f"{instance.folder}/sandbox.json"))
     view.add(Mount(kinds.SUPPLIED, paths.INSIDE_OUTLETS, "autoiso", instance.outlets))
-    view.add(Mount(kinds.PRIVATE, private.INSIDE, "git's config and hooks", private.store(plan.location.project)))
-    for path in (STAGING, PINS):
+    view.add(
+        Mount(kinds.PRIVATE, paths.INSIDE_GIT, "git's config and hooks", paths.private_git_dir(plan.location.project))
+    )
+    for path in (paths.INSIDE_STAGING, paths.INSIDE_PINS):
         view.add(Mount(kinds.SCRATCH, path, "autoiso"))
 
 

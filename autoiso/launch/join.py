@@ -54,6 +54,9 @@ def _try_ticket(request: Request, introduction: list[str]) -> Place | None:
     ours, theirs = Channel.pair()
     keeper.send("join", *introduction, fds=[theirs.fileno()])
     theirs.close()
+    # What the caller needs next is loaded while the keeper answers and the spawner forks.
+    from autoiso.launch import environment, session  # noqa: F401
+
     match keeper.receive():
         case ["joined", *notices]:
             return Place(request, ticket, keeper, ours, ticket.notices + notices)

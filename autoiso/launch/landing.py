@@ -5,7 +5,7 @@ import os
 from autoiso import errors, paths, resolve
 from autoiso.errors import Refusal
 from autoiso.launch import process
-from autoiso.launch.monitor import LEAVE_VARIABLE, door_path
+from autoiso.launch.job import LEAVE_VARIABLE, door_path
 from autoiso.protocol import Channel
 
 # What `ask_to_leave` tells the hook.

@@ -72,10 +72,10 @@ class Launch:
         landing.arrive(place)
 
     def _run_isolated(self, request: Request) -> tuple[int, "Session"]:
-        from autoiso.launch import environment, join, session
-        from autoiso.launch.monitor import LEAVE_VARIABLE, Job
+        from autoiso.launch import join
+        from autoiso.launch.streams import choose
 
-        pane, streams = self.pane, session.choose_streams(self.pane)
+        pane, streams = self.pane, choose(self.pane)
         streams.offer = self.offer
         is_shell = self.command.is_interactive_shell and streams.is_interactive
         restartable = is_shell or bool(pane and pane.leader == os.getpid())
@@ -89,6 +89,9 @@ class Launch:
             *(word for flag in self.flags for word in flag),
         ]
         place = join.join(request, introduction, self.start)
+        from autoiso.launch import environment, session
+        from autoiso.launch.job import LEAVE_VARIABLE, Job
+
         if self.announce:
             errors.say(f"isolated in {paths.shorten(place.location.project or place.location.cwd)}")
         for notice in place.notices:

@@ -10,40 +10,13 @@ import termios
 
 from autoiso import files, protocol
 from autoiso.launch import process
-from autoiso.launch.process import Command, signal
+from autoiso.launch.job import FOREGROUND, HANDED_OVER, LEAVE_VARIABLE, NO_TERMINAL, Job, door_path
+from autoiso.launch.process import signal
 from autoiso.protocol import Channel
-
-# How the command gets a terminal.
-NO_TERMINAL, HANDED_OVER, FOREGROUND, BACKGROUND = "none", "handed-over", "foreground", "background"
-# Set for a shell that may ask to continue somewhere else.
-LEAVE_VARIABLE = "AUTOISO_MAY_LEAVE"
 
 # A terminal sends these to the whole job. Others go to the command alone, as `kill PID` would.
 _FOR_THE_JOB = (signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGHUP, signal.SIGCONT, signal.SIGWINCH)
 _JOB_CONTROL = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
-
-
-class Job:
-    """What a launcher asks to have run."""
-
-    def __init__(self, mode: str, folders: list[str], umask: int, command: Command, env: dict[str, str]):
-        self.mode = mode
-        self.folders = folders  # the first that can be entered is the working directory
-        self.umask = umask
-        self.command = command
-        self.env = env
-
-    def send(self, channel: Channel, fds: list[int]) -> None:
-        channel.send(self.mode, str(self.umask), self.command.program, *self.folders, fds=fds)
-        channel.send(*self.command.argv)
-        channel.send(*(f"{name}={value}" for name, value in self.env.items()))
-
-    @classmethod
-    def receive(cls, channel: Channel) -> tuple["Job", list[int]]:
-        (mode, umask, program, *folders), fds = channel.receive_with_fds()
-        command = Command(program, channel.receive())
-        env = dict(entry.split("=", 1) for entry in channel.receive())
-        return cls(mode, folders, int(umask), command, env), fds
 
 
 def run_pane(launcher: Channel) -> None:
@@ -93,10 +66,6 @@ def _become(job: Job, fds: list[int]) -> None:
         os.write(2, b"Press Enter to close this pane. ")
         os.read(0, 1)
     os._exit(status)
-
-
-def door_path(monitor_pid: int) -> str:
-    return f"/run/autoiso-pane.{monitor_pid}"
 
 
 class _Door:

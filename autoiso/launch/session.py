@@ -6,8 +6,8 @@ import select
 from autoiso import errors
 from autoiso.launch import pane as labels
 from autoiso.launch import process
+from autoiso.launch.job import LEAVE_VARIABLE, Job
 from autoiso.launch.join import Place
-from autoiso.launch.monitor import LEAVE_VARIABLE, Job
 from autoiso.launch.pane import Pane
 from autoiso.launch.process import signal
 from autoiso.launch.streams import Streams
@@ -18,17 +18,6 @@ _STOPS = {str(getattr(signal, name)) for name in ("SIGSTOP", "SIGTSTP", "SIGTTIN
 _STATUSES = {str(status): status for status in range(256)}
 _SHORT_MESSAGE = 1 << 14
 _HUNG_UP, _KILLED = 129, 137
-
-
-def choose_streams(pane: Pane | None) -> Streams:
-    terminals = [fd for fd in range(3) if os.isatty(fd)]
-    if not terminals:
-        return Streams()
-    from autoiso.launch import terminal
-
-    if pane and pane.leader == os.getpid() and len(terminals) == 3:
-        return terminal.HandedOver()
-    return terminal.PrivatePty(terminals)
 
 
 class Session:

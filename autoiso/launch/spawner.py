@@ -1,5 +1,6 @@
 """PID 1 of a sandbox. It forks every pane, so that each inherits bubblewrap's restrictions."""
 
+import gc
 import os
 
 from autoiso.launch import monitor, process
@@ -17,6 +18,7 @@ def serve(keeper_fd: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # PID 1 gets only the signals that it handles
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps panes and orphans
     all_closed, held_by_panes = os.pipe()
+    gc.disable()  # Nothing here makes cycles, and a collection would copy every shared page.
     keeper.send("ready")
     while True:
         message, fds = keeper.receive_with_fds()

@@ -5,6 +5,7 @@ import select
 import stat
 
 from autoiso.errors import Refusal
+from autoiso.launch.pane import Pane
 from autoiso.launch.process import signal
 from autoiso.protocol import Channel
 
@@ -96,3 +97,14 @@ def stop_self(number: int) -> None:
     handler = signal.signal(number, signal.SIG_DFL)
     os.kill(os.getpid(), number)
     signal.signal(number, handler)
+
+
+def choose(pane: Pane | None) -> Streams:
+    terminals = [fd for fd in range(3) if os.isatty(fd)]
+    if not terminals:
+        return Streams()
+    from autoiso.launch import terminal
+
+    if pane and pane.leader == os.getpid() and len(terminals) == 3:
+        return terminal.HandedOver()
+    return terminal.PrivatePty(terminals)

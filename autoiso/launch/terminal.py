@@ -5,7 +5,7 @@ import os
 import select
 import termios
 
-from autoiso.launch import monitor as modes
+from autoiso.launch import job as modes
 from autoiso.launch import process
 from autoiso.launch.process import signal
 from autoiso.launch.streams import CHUNK, Pump, Streams, stop_self

@@ -6,7 +6,8 @@ import stat
 
 from autoiso import files, paths, resolve
 from autoiso.errors import Refusal
-from autoiso.launch.ticket import Inputs
+from autoiso.launch.ticket import Inputs, code_stamp
+from autoiso.memo import Memo
 from autoiso.plan import links
 from autoiso.plan import view as kinds
 from autoiso.plan.links import Trail
@@ -33,6 +34,7 @@ class Dotfiles:
         self.inputs = inputs
         # Plugins are not scanned, and seeds are copied instead.
         self.skipped = {links.follow(path).real for path in tools} | {links.in_real_folder(path) for path in seeds}
+        self.memo = Memo("dotfiles", code_stamp())
         self.seen: set[str] = set()
         self.stand_ins: dict[str, bytes] = {}  # by the path where each appears
         self.folders: list[str] = []  # to make in the private home
@@ -64,7 +66,7 @@ class Dotfiles:
                 content = files.read(f"{real}/{name}", _MAX_SCRIPT, follow=False) or b""
             except Refusal:
                 continue
-            if (blanked := redact(content, f"{real}/{name}")) != content:
+            if (blanked := self._scan(content, f"{real}/{name}")[0]) is not None:
                 self.stand_ins[f"{real}/{name}"] = blanked
 
     def _may_follow(self, trail: Trail) -> bool:
@@ -109,22 +111,28 @@ class Dotfiles:
             elif self.view.shows_host(trail.real):
                 self.stand_ins[trail.real] = b""
             return
-        blanked = redact(content, "/git/config" if is_git_config else path)
-        if blanked == content:
+        blanked, included, histories = self._scan(content, "/git/config" if is_git_config else path)
+        if blanked is None:
             self.view.offer(trail, "dotfile")
         else:
             self.stand_ins[trail.real] = blanked
-        if b"\0" not in content:
-            self._add_named(os.fsdecode(content), path, trail.real, is_git_config)
-
-    def _add_named(self, text: str, path: str, real: str, is_git_config: bool) -> None:
-        """Files that this one includes, which would otherwise be an error inside."""
-        for word in re.findall(_GIT_NAMED if is_git_config else _SOURCED, text):
-            named = self._expand(word, path)
-            if named and _may_name(path, real, named):
+        # What it includes would otherwise be an error inside.
+        for named in filter(None, (self._expand(word, path) for word in included)):
+            if _may_name(path, trail.real, named):
                 self.add(named, is_git_config, whole=True)
-        for word in re.findall(_HISTORY, text) if "HISTFILE=" in text else ():
-            self.folders += [os.path.dirname(history)] if (history := self._expand(word, path)) else []
+        self.folders += map(os.path.dirname, filter(None, (self._expand(word, path) for word in histories)))
+
+    def _scan(self, content: bytes, path: str) -> tuple[bytes | None, list[str], list[str]]:
+        """The content with secrets blanked, if it has any; the files that it includes; its history files."""
+
+        def scan() -> tuple[bytes | None, list[str], list[str]]:
+            blanked = redact(content, path)
+            text = os.fsdecode(blanked) if b"\0" not in content else ""
+            included = re.findall(_GIT_NAMED if path == "/git/config" else _SOURCED, text)
+            return None if blanked == content else blanked, included, re.findall(_HISTORY, text)
+
+        scanned: tuple[bytes | None, list[str], list[str]] = self.memo.get(os.fsencode(f"{path}\0") + content, scan)
+        return scanned
 
     def _expand(self, word: str, file: str) -> str | None:
         try:

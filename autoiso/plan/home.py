@@ -39,4 +39,5 @@ def add_user_files(view: View, policy: Policy) -> Dotfiles:
         dotfiles.blank_scripts(folder)
     keyrings.add_ssh(dotfiles, policy)
     dotfiles.folders += home["folders"]
+    dotfiles.memo.save()
     return dotfiles

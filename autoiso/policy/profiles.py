@@ -1,10 +1,13 @@
 """Named sets of rules: the user's own, and those that ship with autoiso."""
 
 import os
+from functools import cache
+from typing import Any
 
 from autoiso import files, paths
 from autoiso.errors import Refusal
-from autoiso.launch.ticket import Inputs
+from autoiso.launch.ticket import Inputs, code_stamp
+from autoiso.memo import Memo
 from autoiso.policy import schema
 from autoiso.policy.parse import parse
 from autoiso.policy.rules import Rule
@@ -21,6 +24,18 @@ def names() -> list[str]:
     return sorted({name.removesuffix(".toml") for name in found if name.endswith(".toml")})
 
 
+@cache
+def _parsed_built_in() -> dict[str, list[tuple[Any, ...]]]:
+    def parse_all() -> dict[str, list[tuple[Any, ...]]]:
+        contents = {name.removesuffix(".toml"): files.read(f"{_BUILT_IN}/{name}") for name in files.names(_BUILT_IN)}
+        return {n: list(map(tuple, parse(c or b"", f"profile {n}", schema.PROFILE_KEYS))) for n, c in contents.items()}
+
+    memo = Memo("profiles", code_stamp())
+    parsed: dict[str, list[tuple[Any, ...]]] = memo.get("all", parse_all)
+    memo.save()
+    return parsed
+
+
 def load(use: Rule, inputs: Inputs) -> list[Rule]:
     """The user's profile of that name replaces the built-in one."""
     own = f"{_user_folder()}/{use.value}.toml"
@@ -29,5 +44,5 @@ def load(use: Rule, inputs: Inputs) -> list[Rule]:
     if files.exists(own) and (content := inputs.read(own)) is not None:
         return parse(content, own, schema.PROFILE_KEYS)
     if os.path.exists(built_in):
-        return parse(files.read(built_in) or b"", f"profile {use.value}", schema.PROFILE_KEYS)
+        return [Rule(*fields) for fields in _parsed_built_in()[use.value]]
     raise Refusal(f'{use.origin()}: no profile is named "{use.value}"', f"Profiles: {', '.join(names())}.")

@@ -1,5 +1,6 @@
 """The keeper's side of the guard."""
 
+import gc
 import os
 
 from autoiso import errors
@@ -82,4 +83,6 @@ class GuardHandle:
             keeper.send("refused", refusal.cause, refusal.hint)
             return
         keeper.send("done")
+        gc.freeze()
+        gc.enable()
         guard.serve(keeper, self.sandbox.pidfd)

@@ -10,10 +10,6 @@ from contextlib import contextmanager
 from autoiso import paths
 from autoiso.linux import mounts, namespaces
 
-# Two tmpfs mounts that the guard covers before anything runs, and then reaches by descriptor.
-STAGING = f"{paths.INSIDE}/guard"
-PINS = f"{STAGING}/pins"
-
 _GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
@@ -23,8 +19,8 @@ class Handles:
     def __init__(self, root: int, mount_namespace: int) -> None:
         self.root = root
         self.mount_namespace = mount_namespace
-        self.staging = mounts.open_beneath(root, STAGING)
-        self.pins = mounts.open_beneath(root, PINS)
+        self.staging = mounts.open_beneath(root, paths.INSIDE_STAGING)
+        self.pins = mounts.open_beneath(root, paths.INSIDE_PINS)
         os.mknod("file", stat.S_IFREG, dir_fd=self.staging)
         os.mkdir("folder", 0, dir_fd=self.staging)
         self.mask_file = mounts.open_beneath(self.staging, "file")
@@ -45,7 +41,7 @@ class Mounter:
         namespaces.enter_owner(handles.mount_namespace)
         self.host_view = namespaces.copy_mounts()
         with self.inside():
-            with self.opened(STAGING) as staging:
+            with self.opened(paths.INSIDE_STAGING) as staging:
                 assert staging is not None
                 mounts.bind(handles.mask_folder, staging, read_only=True)
             with self.opened("/dev") as dev:

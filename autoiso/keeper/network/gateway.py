@@ -46,12 +46,6 @@ table inet autoiso {{
 """
 
 
-def missing() -> str | None:
-    """What this host lacks for a gateway."""
-    lacking = next((name for name in ("pasta", "nft") if not programs.find(name)), None)
-    return lacking or (None if os.access("/dev/net/tun", os.R_OK | os.W_OK) else "/dev/net/tun")
-
-
 class Gateway:
     def __init__(self, inside: Inside, internet: bool, local: bool, blocked: set[tuple[str, int]], scratch: str):
         """ConnectionError if it cannot be set up; the namespace then has only its loopback."""

@@ -9,7 +9,7 @@ from autoiso import files
 from autoiso.keeper import host
 from autoiso.keeper.log import REFUSED
 from autoiso.keeper.loop import Loop
-from autoiso.keeper.network import gateway, locality, names, ports, relay
+from autoiso.keeper.network import locality, names, ports, relay
 from autoiso.keeper.network.dialer import Dialer
 from autoiso.keeper.network.gateway import Gateway
 from autoiso.keeper.network.inside import Inside
@@ -52,7 +52,8 @@ class Network:
         self.host_side = Side(loop, socket.socket, self.inside.socket)
 
     def _open_gateway(self, folder: str) -> Gateway | None:
-        lacking = gateway.missing()
+        lacking = host.missing_for_gateway()
+        fix = host.gateway_fix(lacking) if lacking else "Check that your kernel has nftables."
         if not lacking:
             internet, local = self.dialer.internet is True, self.dialer.local is True
             try:
@@ -62,8 +63,6 @@ class Network:
             else:
                 self.loop.add(opened.changes.fileno(), self._follow_addresses)
                 return opened
-        package = {"pasta": "passt", "nft": "nftables"}.get(lacking)
-        fix = host.install_hint(package) if package else "See `autoiso doctor`."
         self.notices.append(f"without {lacking}, the only way out is autoiso's proxy, which carries no UDP. {fix}")
         return None
 

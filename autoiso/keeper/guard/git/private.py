@@ -15,12 +15,7 @@ from autoiso.keeper.guard.git import settings, tool
 from autoiso.keeper.private_files import PrivateFile
 from autoiso.plan.redact import redact
 
-INSIDE = f"{paths.INSIDE}/git"
 _LOCK_PATIENCE_SECONDS = 0.05
-
-
-def store(project: str) -> str:
-    return f"{paths.project_dir(project)}/git"
 
 
 def wait_for_lock(config: str) -> None:
@@ -49,8 +44,8 @@ class PrivateGit:
     def __init__(self, project: str, git_dir: str) -> None:
         self.git_dir = git_dir
         name = paths.digest(git_dir)
-        self.root = os.path.realpath(store(project))
-        self.inside = f"{INSIDE}/{name}"
+        self.root = os.path.realpath(paths.private_git_dir(project))
+        self.inside = f"{paths.INSIDE_GIT}/{name}"
         self.config = PrivateFile(self.root, f"{name}/config")
         self.hooks = PrivateFile(self.root, f"{name}/hooks")
         # What the host had when the two sides were last in step. Outside the sandbox's reach.
