@@ -4,7 +4,7 @@ CACHE := $(if $(filter 0,$(shell id -u)),/var/cache,$(or $(XDG_CACHE_HOME),$(HOM
 VENV ?= $(CACHE)/autoiso-dev/venv
 export VENV
 
-.PHONY: demo test lint install packages test-packages environment
+.PHONY: demo test bench lint install packages test-packages environment
 
 demo: packages environment
 	@tools/demo
@@ -12,6 +12,11 @@ demo: packages environment
 test: test-packages lint
 	@tools/programs
 	tools/test $(ARGS)
+
+bench: environment
+	@tools/packages bench
+	@tools/programs
+	tools/unprivileged $(VENV)/bin/python3 -B bench/run.py $(ARGS)
 
 lint: test-packages environment
 	$(VENV)/bin/ruff check --no-cache .

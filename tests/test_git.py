@@ -1,11 +1,13 @@
 """git works inside, and the host's git runs nothing that was planted."""
 
+import json
 import os
+import shutil
 import signal
 
 import pytest
 from test_masks import FROM_EMPTY_NAMESPACE
-from world import wait_for
+from world import PROGRAMS, wait_for
 
 HOST_WORK = "git status; git commit --allow-empty -m host; git push origin HEAD:refs/heads/pushed"
 
@@ -272,3 +274,16 @@ def test_a_config_that_git_cannot_read_is_set_aside_at_the_end(world):
     before = (world.app / "nested/.git/config").read_text()
     world.inside("echo '[broken' >> nested/.git/config")
     assert (world.app / "nested/.git/config").read_text() == before and "+[broken" in world.autoiso("review")
+
+
+@pytest.mark.parametrize("installer", ["pre-commit", "husky"])
+def test_real_hook_installers(world, installer):
+    world.offline()
+    hook = {"id": "a", "name": "a", "language": "system", "entry": "touch hooked", "always_run": True}
+    config = {"repos": [{"repo": "local", "hooks": [hook | {"pass_filenames": False}]}]}
+    world.write("lab/app/.pre-commit-config.yaml", json.dumps(config))
+    world.write("lab/app/.husky/pre-commit", "touch hooked\n")
+    shutil.copytree(PROGRAMS / "node_modules/husky", world.app / "husky")
+    world.inside("pre-commit install" if installer == "pre-commit" else "node husky/bin.js")
+    world.inside("git add .pre-commit-config.yaml; git commit -qm inside; rm hooked")
+    world.host("git commit -q --allow-empty -m host; test ! -e hooked")

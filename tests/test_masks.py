@@ -294,9 +294,13 @@ def test_patterns_agree_with_git(world):
 
         def is_hidden(path):
             steps = [tree.joinpath(*path.split("/")[:n]) for n in range(1, path.count("/") + 2)]
-            found = (s for s in steps if candidates([s.name]) and entries.match(str(s), s.is_dir(), str(tree)))
+            found = (
+                s for s in steps if candidates(str(s.parent), [s.name]) and entries.match(str(s), s.is_dir(), str(tree))
+            )
             return any(found) or any(str(step) in plain for step in steps)
 
-        assert set(filter(is_hidden, files)) == set(git.stdout.split()), lines
+        hidden, ignored = set(filter(is_hidden, files)), set(git.stdout.split())
+        # A plain path with a final slash also hides a file of that name.
+        assert hidden - {line.rstrip("/") for line in lines} <= ignored <= hidden, lines
 
     check()

@@ -1,4 +1,6 @@
 import codecs
+import hashlib
+import json
 import os
 
 import pytest
@@ -153,3 +155,37 @@ def test_a_damaged_approval_refuses_until_trusted_again(world):
     assert "autoiso trust" in world.refused()
     world.autoiso("trust", "--yes")
     assert world.works(READ_KEY)
+
+
+def test_a_remembered_profile_that_is_gone_can_be_trusted_away(world):
+    profile = world.write(".config/autoiso/profiles/mine.toml")
+    world.approve('use = ["mine"]')
+    profile.unlink()
+    world.write(world.marker, "")
+    assert 'no profile is named "mine"' in world.refused()
+    world.autoiso("trust", "--yes")
+    assert world.works("true")
+
+
+def test_format_1_opens_whole(world):
+    """Spelled out, so that a change to the stored form fails here."""
+
+    def name(path):
+        return hashlib.blake2b(str(path).encode(), digest_size=16).hexdigest()
+
+    marker, project = str(world.marker), world.state / "projects" / name(world.app)
+    approved, held = [["files.read", "~/.ssh", marker, [2]]], [["files.deny", ["main.c"], marker, [3]]]
+    record = {"format": 1, "marker": marker, "approved": approved, "held": held, "digest": "", "approved_at": 1}
+    world.write(world.state / f"approvals/{name(marker)}.json", json.dumps(record))
+    world.write(world.state / f"marked{marker}", str(world.lab))
+    world.write(world.state / f"off/{name(world.lab / 'other')}", str(world.lab / "other"))
+    world.write(project / "project", str(world.app))
+    world.write(project / "home/note", "kept")
+    world.write(project / "answers.json", '{"format": 1, "answers": {"host a.test": true}, "remotes": {}}')
+    world.write(project / f"git/{name(world.app / '.git')}/config", "[own]\nkey = kept\n")
+    item = {"format": 1, "kind": "changed", "path": f"{world.app}/.envrc", "before": ["file", "a"], "after": None}
+    world.write(project / "review/0123abcd.json", json.dumps(item | {"time": 1}))
+    world.write(world.marker, GRANT)
+    assert world.inside(f"{READ_KEY}; cat ~/note; git config own.key; test ! -r src/main.c") == f"{KEY}keptkept"
+    assert world.json("status")["answers"] == {"host a.test": True} and world.json("review")[0]["id"] == "0123abcd"
+    assert world.inside(READ_KEY, cwd=world.lab / "other") == KEY and world.works("ls ../app", cwd=world.lab / "other")

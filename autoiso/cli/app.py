@@ -2,7 +2,7 @@
 
 import typer
 
-from autoiso.cli import activity, control, grants, host, markers, review, setup, views
+from autoiso.cli import activity, control, grants, homes, host, markers, review, setup, views
 
 app = typer.Typer(
     help="Every tmux pane and shell under a .isolate marker opens in a sandbox.",
@@ -12,7 +12,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (setup, markers, grants, views, review, activity, control, host):
+for group in (setup, markers, grants, views, review, activity, control, homes, host):
     app.add_typer(group.app)
 
 

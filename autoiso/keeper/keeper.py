@@ -107,12 +107,13 @@ class Keeper:
         return []
 
     def _join(self, client: Channel, member: Member, monitor_end: int) -> None:
+        # First, so that the spawner forks meanwhile. The launcher sends its command only once it has joined.
+        if not self.sandbox.spawner.send("pane", fds=[monitor_end]):
+            raise Refusal("the project's sandbox does not answer", "End it with `autoiso stop`.")
         pane = member.pane.fields() if member.pane else []
         notices = self.guard.call("join", member.terminal, member.tmux_socket, *pane) + self.outlets.notices
         if self.outlets.network:
             notices += self.outlets.network.join_loopbacks()
-        if not self.sandbox.spawner.send("pane", fds=[monitor_end]):
-            raise Refusal("the project's sandbox does not answer", "End it with `autoiso stop`.")
         if not self.members:
             fcntl.flock(self.in_use, fcntl.LOCK_SH)
         client.send("joined", *notices)

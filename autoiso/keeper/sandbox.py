@@ -22,7 +22,7 @@ _SPAWNER = "import sys;sys.path.insert(0,sys.argv[1]);from autoiso.launch.spawne
 
 class Sandbox:
     def __init__(self, planned: list[Mount], own_network: bool) -> None:
-        """Returns at once; `wait_until_ready` comes next."""
+        """Returns at once; `wait_until_mounted` and `wait_until_ready` come next."""
         self.planned = planned
         self.own_network = own_network
         program = host.bubblewrap()
@@ -40,13 +40,17 @@ class Sandbox:
             str(self._info),
         ]
         code = os.path.realpath(os.path.dirname(paths.PACKAGE))
+        # bubblewrap reads this once the mounts are made, and closes it.
+        go_ahead, self._mounting = os.pipe()
+        os.write(self._mounting, b".")
+        argv += ["--block-fd", str(go_ahead)]
         argv += ["--", system.interpreter(), "-IS", "-c", _SPAWNER, code, str(spawner_end.fileno())]
         self.bubblewrap_pid = os.fork()
         if self.bubblewrap_pid == 0:
-            self._exec(program, argv, [options, syscall_filter, self._info, spawner_end.fileno()])
+            self._exec(program, argv, [options, syscall_filter, go_ahead, self._info, spawner_end.fileno()])
         spawner_end.close()
-        os.close(options)
-        os.close(syscall_filter)
+        for fd in (options, syscall_filter, go_ahead):
+            os.close(fd)
 
     def _exec(self, program: str, argv: list[str], fds: list[int]) -> None:
         try:
@@ -61,22 +65,32 @@ class Sandbox:
         finally:
             os._exit(1)
 
-    def wait_until_ready(self) -> None:
-        self.spawner.socket.settimeout(_START_TIMEOUT_SECONDS)
+    def wait_until_mounted(self) -> None:
+        """From here on the guard can work, while the spawner's Python starts."""
+        wait_readable(self._mounting, _START_TIMEOUT_SECONDS)
+        os.close(self._mounting)
         try:
-            if self.spawner.receive(16) != ["ready"]:
-                raise host.diagnose(os.pread(self._complaints, 1 << 16, 0).decode(errors="replace"))
             self._open_handles()
-            self._check()
-        except BaseException:
-            self.spawner.close()
-            os.kill(self.bubblewrap_pid, signal.SIGKILL)
+            self._check_mounts()
+        except (Refusal, OSError):
+            self._expect_spawner()  # If bubblewrap failed, its reason is the better one.
             raise
-        finally:
-            os.close(self._complaints)
-            os.close(self._info)
+
+    def wait_until_ready(self) -> None:
+        self._expect_spawner()
+        os.close(self._complaints)
+        os.close(self._info)
+        status = process.read_proc(self.pid, "status")
+        if b"\nSeccomp:\t2" not in status or b"\nCapEff:\t0000000000000000" not in status:
+            raise _not_isolated("left privileges in place")
         # From here on the spawner may be hostile, and must not be able to stall the keeper.
         self.spawner.socket.setblocking(False)
+
+    def _expect_spawner(self) -> None:
+        self.spawner.socket.settimeout(_START_TIMEOUT_SECONDS)
+        if self.spawner.receive(16) != ["ready"]:
+            os.kill(self.bubblewrap_pid, signal.SIGKILL)
+            raise host.diagnose(os.pread(self._complaints, 1 << 16, 0).decode(errors="replace"))
 
     def _open_handles(self) -> None:
         try:
@@ -87,13 +101,10 @@ class Sandbox:
         self.root = os.open(f"/proc/{self.pid}/root", os.O_PATH)
         self.namespaces = {kind: namespaces.open_of(self.pid, kind) for kind in ("mnt", "net", "pid", "user")}
 
-    def _check(self) -> None:
+    def _check_mounts(self) -> None:
         for kind, fd in self.namespaces.items():
             if namespaces.is_ours(fd, kind) and (kind != "net" or self.own_network):
                 raise _not_isolated(f"made no {kind} namespace")
-        status = process.read_proc(self.pid, "status")
-        if b"\nSeccomp:\t2" not in status or b"\nCapEff:\t0000000000000000" not in status:
-            raise _not_isolated("left privileges in place")
         # A running sandbox could have swapped a folder for a link since the plan was checked.
         for mount in self.planned:
             if mount.kind != kinds.LINK:

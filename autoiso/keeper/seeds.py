@@ -13,8 +13,16 @@ from autoiso.plan.redact import redact
 from autoiso.policy.patterns import DENY
 
 
+def _record_file(project: str) -> str:
+    return f"{paths.project_dir(project)}/seeds.json"
+
+
+def forget(project: str) -> None:
+    files.remove(_record_file(project))
+
+
 def sow(plan: Plan) -> None:
-    record_file = f"{paths.project_dir(plan.location.project)}/seeds.json"
+    record_file = _record_file(plan.location.project)
     try:
         before = dict(json.loads(files.read(record_file) or b"{}"))
     except (ValueError, TypeError):

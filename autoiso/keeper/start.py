@@ -130,9 +130,10 @@ def _start(plan: Plan, new_id: str) -> Provided:
         # After the fork, so that panes keep the user's limit.
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-        sandbox.wait_until_ready()
+        sandbox.wait_until_mounted()
         instance.save_info(project, sandbox.pid)
         keeper = Keeper(instance, plan, sandbox, remotes_are_own)
+        sandbox.wait_until_ready()
         return instance, keeper, keeper.outlets.env
     except BaseException:
         instance.remove()  # The spawner exits when this process does.

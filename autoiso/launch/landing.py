@@ -57,6 +57,7 @@ def check(folder: str, project: str) -> str:
 
 
 def arrive(folder: str) -> None:
+    os.chdir("/")  # If this fails, a retry must not start from a folder that the sandbox chose.
     os.chdir(folder)
     if os.getcwd() != folder:
         os.chdir("/")

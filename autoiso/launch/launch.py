@@ -2,7 +2,7 @@
 
 import os
 
-from autoiso import errors, paths, programs, resolve
+from autoiso import errors, paths, resolve
 from autoiso.launch.pane import Pane
 from autoiso.launch.process import Command, original_environment
 from autoiso.launch.ticket import Flags, Request
@@ -114,5 +114,7 @@ class Launch:
 
 def resume_argv(mode: str, place: str, folder: str, command: Command, flags: Flags) -> list[str]:
     """What a tmux pane is respawned with."""
+    from autoiso import programs
+
     options = [f"--{option}={value}" for option, value in flags]
     return [programs.own("autoiso"), "resume", mode, place, folder, *options, "--", command.program, *command.argv]

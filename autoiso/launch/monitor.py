@@ -17,6 +17,8 @@ from autoiso.protocol import Channel
 # A terminal sends these to the whole job. Others go to the command alone, as `kill PID` would.
 _FOR_THE_JOB = (signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGHUP, signal.SIGCONT, signal.SIGWINCH)
 _JOB_CONTROL = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
+_IGNORED = (*_JOB_CONTROL, *process.IGNORED_BY_PYTHON)
+_HANDLED: list[int] = [signal.SIGCHLD, signal.SIGHUP, signal.SIGTERM, signal.SIGINT]
 
 
 def run_pane(launcher: Channel) -> None:
@@ -26,46 +28,56 @@ def run_pane(launcher: Channel) -> None:
     if terminal >= 0:
         fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
     door = _Door(launcher) if LEAVE_VARIABLE in job.env else None
-    signals = process.signal_pipe([signal.SIGCHLD, signal.SIGHUP, signal.SIGTERM, signal.SIGINT])
+    signals = process.signal_pipe(_HANDLED)
     for number in _JOB_CONTROL:
         signal.signal(number, signal.SIG_IGN)
-    child = os.fork()
-    if child == 0:
-        _become(job, fds)
-    try:
-        os.setpgid(child, child)  # The child does this too; whichever runs first closes the race.
-    except OSError:
-        pass
-    for fd in fds[:3]:
+    for stream, fd in enumerate(fds[:3]):
+        os.dup2(fd, stream)
         os.close(fd)
-    status = _supervise(child, launcher, signals, terminal, door)
+    os.umask(job.umask)
+    _enter_folder(job)
+    in_foreground = job.mode in (HANDED_OVER, FOREGROUND)
+    child = _fork_in_foreground(job, terminal) if in_foreground else job.command.start(job.env, _spawn)
+    os.closerange(0, 3)  # A pipe's other end must see it close when the command closes it.
+    os.chdir("/")
+    status = _supervise(child, launcher, signals, terminal, door) if child > 0 else -child
     if door:
         files.remove(door_path(os.getpid()))
     launcher.send("exit", str(status))
 
 
-def _become(job: Job, fds: list[int]) -> None:
-    signal.set_wakeup_fd(-1)
-    os.setpgid(0, 0)
-    if job.mode in (HANDED_OVER, FOREGROUND):
-        os.tcsetpgrp(fds[3], os.getpid())
-    for number in (*_JOB_CONTROL, signal.SIGHUP, signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, signal.SIG_DFL)
-    for stream, fd in enumerate(fds[:3]):
-        os.dup2(fd, stream)
-    os.umask(job.umask)
+def _enter_folder(job: Job) -> None:
     for folder in job.folders:
         try:
             os.chdir(folder)
         except OSError:
             continue
         job.env["PWD"] = folder
-        break
-    status = job.command.try_exec(job.env)
-    if job.mode == HANDED_OVER:
-        os.write(2, b"Press Enter to close this pane. ")
-        os.read(0, 1)
-    os._exit(status)
+        return
+
+
+def _spawn(path: str, argv: list[str], env: dict[str, str]) -> int:
+    return os.posix_spawn(path, argv, env, setpgroup=0, setsigdef=_IGNORED)
+
+
+def _fork_in_foreground(job: Job, terminal: int) -> int:
+    """Slower than spawning, but the command has the terminal before its first instruction."""
+    child = os.fork()
+    if child == 0:
+        os.setpgid(0, 0)
+        os.tcsetpgrp(terminal, os.getpid())
+        for number in (*_IGNORED, *_HANDLED):
+            signal.signal(number, signal.SIG_DFL)
+        status = -job.command.start(job.env, os.execve)
+        if job.mode == HANDED_OVER:
+            os.write(2, b"Press Enter to close this pane. ")
+            os.read(0, 1)
+        os._exit(status)
+    try:
+        os.setpgid(child, child)  # The child does this too; whichever runs first closes the race.
+    except OSError:
+        pass
+    return child
 
 
 class _Door:

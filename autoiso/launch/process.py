@@ -8,10 +8,12 @@ from autoiso import errors
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import signal as signal
+    from collections.abc import Callable
     from typing import NoReturn
 else:
     import _signal as signal  # `signal` imports enum
 
+IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)  # exec would keep them ignored
 SHELLS = ("bash", "zsh", "fish", "sh", "dash", "ksh", "tcsh", "nu")
 # Indexes into `stat_fields`.
 PARENT, SESSION, FOREGROUND, START_TIME, ARGUMENTS_START, ARGUMENTS_END = 1, 3, 5, 19, 45, 46
@@ -88,24 +90,26 @@ class Command:
         options_only = all(word in ("-l", "--login", "-i") for word in self.argv[1:])
         return options_only and os.path.basename(self.program) in SHELLS
 
-    def try_exec(self, env: dict[str, str]) -> int:
-        """Become the program, as execvp would. If that fails, say why and return the exit status."""
-        for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and exec would keep that
-            signal.signal(number, signal.SIG_DFL)
+    def start(self, env: dict[str, str], run: "Callable[[str, list[str], dict[str, str]], int]") -> int:
+        """Search PATH as execvp would, and call `run`, which is exec or spawn.
+
+        Returns what `run` does. If nothing can be run, says why and returns minus the exit status.
+        """
         folders = [""] if "/" in self.program else env.get("PATH", os.defpath).split(":")
         failure = None
         for path in (os.path.join(folder, self.program) for folder in folders if self.program):
             try:
-                os.execve(path, self.argv, env)
-            except (FileNotFoundError, NotADirectoryError):
-                continue
+                if os.access(path, os.F_OK):
+                    return run(path, self.argv, env)
             except OSError as error:
                 if error.errno == errno.ENOEXEC:
-                    os.execve("/bin/sh", ["sh", path, *self.argv[1:]], env)
-                if "/" in self.program or os.path.isfile(path):
+                    return run("/bin/sh", ["sh", path, *self.argv[1:]], env)
+                if error.errno != errno.ENOENT and ("/" in self.program or os.path.isfile(path)):
                     failure = failure or error
         errors.say(f"{self.program}: {failure.strerror if failure else 'command not found'}")
-        return errors.NOT_EXECUTABLE if failure else errors.NOT_FOUND
+        return -(errors.NOT_EXECUTABLE if failure else errors.NOT_FOUND)
 
     def exec(self) -> "NoReturn":
-        os._exit(self.try_exec(original_environment()))
+        for number in IGNORED_BY_PYTHON:
+            signal.signal(number, signal.SIG_DFL)
+        os._exit(-self.start(original_environment(), os.execve))

@@ -79,7 +79,14 @@ class Evaluation:
         self.ceiling = ceiling.read(self.inputs.read(paths.ADMIN_POLICY) or b"")
         self.markers = [self._read_marker(path, reviewing) for path in location.markers + self._extra_marker()]
         self.wrapped_programs = self._wrapped_programs()
-        self.policy = self.merge(self.markers)
+        try:
+            self.policy = self.merge(self.markers)
+        except Refusal:
+            if not reviewing:
+                raise
+            # A remembered rule may name a profile or a variable that is gone. A marker's own fault comes up again.
+            self.merge([marker.as_approved() for marker in self.markers])
+            self.policy = self.merge([])
 
     def merge(self, markers: list[Marker], capped: bool = True) -> Policy:
         merger = Merger(self.location.project, self.inputs)

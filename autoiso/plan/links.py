@@ -1,5 +1,6 @@
 """Following symbolic links one by one."""
 
+import errno
 import os
 from typing import NamedTuple
 
@@ -31,8 +32,10 @@ def follow(path: str) -> Trail:
             continue
         try:
             text = os.readlink(f"{real}/{part}")
-        except OSError:
+        except OSError as error:
             real = f"{real}/{part}"
+            if error.errno == errno.ENOENT and ".." not in remaining:  # Most profile paths end here.
+                return Trail(links, "/".join([real, *(p for p in remaining[::-1] if p not in ("", "."))]), None)
             continue
         hops += 1
         if hops > _MAX_LINKS:

@@ -46,11 +46,10 @@ def apply(merger: Merger, rules: list[Rule]) -> None:
 
     def capped(grant: Grant) -> Grant | None:
         path = grant.source or grant.path
-        if permits(grant.access, path):
+        if permits(grant.access, path) or policy.is_in_project(path):
             return grant
         may_read = grant.access != DEVICE and (permits(READ, path) or (allowed[WRITE] and permits(WRITE, path)))
-        in_project = policy.project and paths.is_within(path, policy.project)  # There, `read` restricts.
-        return grant._replace(access=READ) if may_read or in_project else None
+        return grant._replace(access=READ) if may_read else None
 
     policy.grants = {path: kept for path, grant in policy.grants.items() if (kept := capped(grant))}
     for name, listed in policy.home.items() if allowed[READ] is not None else ():

@@ -45,8 +45,11 @@ class Merger:
     def finish(self) -> Policy:
         policy = self.policy
         if policy.only_project:
-            kept = (grant for grant in policy.grants.values() if grant.access != DEVICE)
-            policy.grants = {grant.path: grant._replace(access=READ) for grant in kept}
+            policy.grants = {
+                path: grant if policy.is_in_project(grant.source or path) else grant._replace(access=READ)
+                for path, grant in policy.grants.items()
+                if grant.access != DEVICE
+            }
             policy.shared_logins, policy.publish = {}, {}
         return policy
 

@@ -46,6 +46,9 @@ class Policy:
         self.env_defaults: list[str] = []
         self.notices: list[str] = []
 
+    def is_in_project(self, path: str) -> bool:
+        return bool(self.project) and paths.is_within(path, self.project)
+
     def within_ceiling(self, listed: tuple[str, ...]) -> tuple[str, ...]:
         return listed if self.host_ceiling is None else hosts.intersect(listed, self.host_ceiling)
 

@@ -54,6 +54,8 @@ def _patterns(text: str, base: str, origin: str, inputs: Inputs) -> list[Pattern
         return [Pattern("", text, negated, origin)]
     parts = text.split("/")
     fixed = next((i for i, part in enumerate(parts) if re.search(_WILDCARD, part)), len(parts))
+    if negated and fixed == len(parts) and text.endswith("/"):
+        fixed -= 2  # Matched as a pattern, the exception is for a folder only. A plain path covers any type.
     start, glob = _unescape("/".join(parts[:fixed])), "/".join(parts[fixed:])
     # In gitignore a leading slash means the marker's folder, and in a path the root. Both apply.
     folders = [f"{base}/{start}", f"/{start}"] if written.startswith("/") else [os.path.join(base, start)]
@@ -139,10 +141,26 @@ class PatternList:
         return [pattern for pattern in self.patterns if pattern.glob and not pattern.negated]
 
 
-def name_filter(searches: list[Pattern]) -> Callable[[list[str]], list[str]]:
+def name_filter(searches: list[Pattern]) -> Callable[[str, list[str]], list[str]]:
     """Picks from a folder's names those that could match, in one pass for all patterns."""
-    endings = {pattern.glob.rstrip("/").rpartition("/")[2] for pattern in searches}
+    endings, parents = set(), set()
+    for pattern in searches:
+        *_, parent, ending = ["**", *pattern.glob.rstrip("/").split("/")]
+        # `folder/*` would pick every name everywhere, so there the folder's name decides.
+        parents.add(parent) if ending == "*" and parent != "**" else endings.add(ending)
     plain = {_unescape(ending) for ending in endings if not re.search(_WILDCARD, ending)}
-    wild = [_regex(f"/{ending.replace('**', '*')}") for ending in endings if re.search(_WILDCARD, ending)]
-    could_match = re.compile("|".join(wild) or "(?!)", re.S).fullmatch
-    return lambda names: [*plain.intersection(names), *filter(could_match, names)]
+    could_match = _any_of({ending for ending in endings if re.search(_WILDCARD, ending)})
+    takes_all = _any_of(parents)
+
+    def pick(folder: str, names: list[str]) -> list[str]:
+        if parents and takes_all(folder.rpartition("/")[2]):
+            return names
+        return [*plain.intersection(names), *filter(could_match, names)]
+
+    return pick
+
+
+def _any_of(names: set[str]) -> Callable[[str], object]:
+    if not names:
+        return lambda _: False
+    return re.compile("|".join(_regex(f"/{name.replace('**', '*')}") for name in names), re.S).fullmatch

@@ -18,7 +18,7 @@ class Search:
         self.masks = masks
         self.lists = [each for each in plan.policy.pattern_lists if each.searches()]
         searches = [pattern for each in self.lists for pattern in each.searches()]
-        self.candidates = patterns.name_filter(searches) if searches else list
+        self.candidates = patterns.name_filter(searches)
         self.granted = plan.granted_roots
         tops = set(self.granted) if any(not pattern.folder for pattern in searches) else set()
         for folder in {os.path.realpath(pattern.folder) for pattern in searches if pattern.folder}:
@@ -44,7 +44,7 @@ class Search:
             if not event.mask & inotify.APPEARED or event.name == ".git":
                 continue
             if event.folder in self.walked:
-                if event.mask & inotify.IS_DIR or self.candidates([event.name]):
+                if event.mask & inotify.IS_DIR or self.candidates(event.folder, [event.name]):
                     self._visit(event.path, rules)
             elif any(paths.is_within(top, event.path) for top in self.tops):
                 self.start()
@@ -79,7 +79,7 @@ class Search:
                 cause = f"the patterns would have to search more than {MAX_ENTRIES:,} entries under {top}"
                 raise unsupported_policy(cause, 'Name paths instead ("./.env"), or deny the large folders.')
             kinds.pop(".git", None)
-            for name in candidates(list(kinds)):
+            for name in candidates(folder, list(kinds)):
                 if name in kinds and not self._judge(f"{folder}/{name}", kinds[name], rules):
                     del kinds[name]
             waiting += [f"{folder}/{name}" for name, is_folder in kinds.items() if is_folder]

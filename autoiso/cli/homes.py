@@ -1,0 +1,81 @@
+"""`autoiso homes`."""
+
+import os
+import shutil
+from typing import Annotated
+
+import typer
+
+from autoiso import paths
+from autoiso.cli.terminal import Json, Yes, confirm, require_host, show, show_json, show_table
+from autoiso.errors import Refusal
+from autoiso.inspection.review import known_projects
+from autoiso.keeper import seeds
+from autoiso.keeper.instances import Instance, project_lock
+
+app = typer.Typer()
+
+# What a sandbox has written. Answers, the log and whatever was set aside stay.
+_PARTS = ("home", "var-tmp")
+_NO_PROJECT = "none"
+
+
+def _folders(project: str) -> list[str]:
+    return [path for part in _PARTS if os.path.isdir(path := f"{paths.project_dir(project)}/{part}")]
+
+
+def _size(project: str) -> int:
+    total, waiting = 0, _folders(project)
+    while waiting:
+        try:
+            with os.scandir(waiting.pop()) as entries:
+                for entry in entries:
+                    total += entry.stat(follow_symlinks=False).st_blocks * 512
+                    waiting += [entry.path] if entry.is_dir(follow_symlinks=False) else []
+        except OSError:
+            continue
+    return total
+
+
+def _readable(size: float) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
+
+
+@app.command()
+def homes(
+    remove: Annotated[str | None, typer.Option(metavar="PROJECT", help="Delete this project's, after asking.")] = None,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """List the private homes with their sizes, or remove one."""
+    require_host("homes")
+    if remove is not None:
+        _remove("" if remove == _NO_PROJECT else os.path.realpath(os.path.expanduser(remove)), yes)
+        return
+    sizes = {project: _size(project) for project in sorted(set(known_projects())) if _folders(project)}
+    if as_json:
+        show_json([{"project": p or None, "bytes": size, "home": _folders(p)[0]} for p, size in sizes.items()])
+    elif sizes:
+        gone = {project: "the project is gone" for project in sizes if project and not os.path.isdir(project)}
+        show_table([[_readable(size), paths.shorten(p) or _NO_PROJECT, gone.get(p, "")] for p, size in sizes.items()])
+    else:
+        show("There is no private home yet.")
+
+
+def _remove(project: str, yes: bool) -> None:
+    name = paths.shorten(project) or "panes with no project"
+    if not _folders(project):
+        raise Refusal(f"there is no private home for {name}", "List them with `autoiso homes`.")
+    confirm(f"Delete the private home of {name}: {_readable(_size(project))} of caches, history and logins?", yes)
+    with project_lock(project):
+        if any(instance.info() for instance in Instance.all(project)):
+            raise Refusal(f"{name} has a running sandbox", "End it first with `autoiso stop`.")
+        for folder in _folders(project):
+            os.chmod(folder, 0o700)
+            for parent, children, _ in os.walk(folder):  # Go, for one, makes its cache read-only.
+                for child in (f"{parent}/{child}" for child in children):
+                    if not os.path.islink(child):
+                        os.chmod(child, 0o700)
+            shutil.rmtree(folder)
+        seeds.forget(project)
+    show("Deleted.")
