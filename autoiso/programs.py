@@ -7,6 +7,7 @@ import sys
 from autoiso import resolve
 from autoiso.errors import Refusal
 
+PYTHON_OPTIONS = "-ISXutf8"  # as in bin/autoiso
 # Debian keeps nft in a folder that is not on a user's PATH.
 _ADMIN_FOLDERS = ["/usr/sbin", "/sbin"]
 _SIGKILL, _SIGPIPE = 9, 13

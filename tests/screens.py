@@ -13,6 +13,7 @@ from world import PATIENCE, wait_for
 import autoiso
 
 PLUGIN = os.path.join(os.path.dirname(autoiso.__file__), "tmux")
+ESCAPES = r"\x1b(\[[0-9;?>=<]*[ -/]*[@-~]|[]P][^\a\x1b]*(\a|\x1b\\)|[()][A-Z]|[=>])|[\r\x0f]"
 PROMPT = r"\[(host|isolated)\]\S*>"
 
 
@@ -63,22 +64,8 @@ class Tmux:
         self.servers = []
 
     def _serve(self, socket, config, *command, cwd):
-        argv = [
-            "tmux",
-            "-u",
-            "-S",
-            socket,
-            "-f",
-            config,
-            "new-session",
-            "-d",
-            "-x",
-            "150",
-            "-y",
-            "45",
-            *command,
-        ]
-        self.world.run(*argv, cwd=cwd, check=True)
+        session = ["new-session", "-d", "-x", "150", "-y", "45", *command]
+        self.world.run("tmux", "-u", "-S", socket, "-f", config, *session, cwd=cwd, check=True)
         self.servers.append(libtmux.Server(socket_path=str(socket)))
         return self.servers[-1]
 
@@ -131,7 +118,7 @@ class Terminal:
         subprocess.run(["stty", "cols", "200", "rows", "50"], stdin=slave, check=True)
         self.process = world.start("setsid", "--ctty", *argv, cwd=cwd, **streams)
         os.close(slave)
-        self.unread = self.transcript = ""
+        self.unread = self.transcript = self.cut_escape = ""
 
     def send(self, text):
         os.write(self.master, text.encode())
@@ -158,10 +145,13 @@ class Terminal:
 
     def _read(self):
         try:
-            data = os.read(self.master, 65536).decode(errors="replace")
+            data = self.cut_escape + os.read(self.master, 65536).decode(errors="replace")
         except OSError:
             return False
-        plain = re.sub(r"\x1b(\[[0-9;?>=]*[ -/]*[@-~]|\][^\a\x1b]*(\a|\x1b\\)|[()][A-Z]|[=>])|[\r\x0f]", "", data)
+        data, self.cut_escape, _ = re.split(r"(\x1b(?:\[[0-9;?>=<]*)?|)\Z", data, maxsplit=1)
+        # fish 4 asks what the terminal is, and waits for the answer.
+        self.send("\x1b[?62c" * len(re.findall(r"\x1b\[0?c", data)))
+        plain = re.sub(ESCAPES, "", data)
         self.unread += plain
         self.transcript += plain
         return True

@@ -46,6 +46,16 @@ def test_a_marker_as_people_save_it(world):
     assert world.inside("cat ~/.ssh/id_ed25519") == KEY
 
 
+@pytest.mark.parametrize("locale", ["C", "xx_XX.unknown"])
+def test_a_marker_names_the_same_files_in_any_locale(world, locale):
+    world.env |= {"LC_ALL": locale, "PYTHONUTF8": "0"}
+    world.write("lab/app/clé", "secret")
+    world.write("données/file", "granted")
+    assert "données" in world.approve('[files]\nread = ["~/données"]\ndeny = ["clé"]')
+    assert world.inside("cat ~/données/file") == "granted"
+    world.blocked("cat clé")
+
+
 def test_a_bad_user_config_runs_nothing(world):
     world.write(".config/autoiso/config.toml", "frob = 1")
     assert "config.toml:1: unknown key" in world.refused()

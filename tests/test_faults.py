@@ -119,6 +119,14 @@ def test_killing_the_tmux_server_lets_programs_save(world, tmux):
     next_launch_works(world)
 
 
+@pytest.mark.parametrize("traps", ["trap save HUP", "trap '' HUP; trap save TERM"])
+def test_background_jobs_have_time_to_save(world, traps):
+    job = "save() { sleep 0.3; echo saved > state; exit; }; %s; touch ready; while :; do sleep 0.05; done"
+    world.write("lab/app/job", job % traps)
+    world.inside("setsid sh job >/dev/null 2>&1 & until [ -e ready ]; do sleep 0.01; done")
+    assert (world.app / "state").read_text() == "saved\n"
+
+
 @pytest.mark.parametrize("place", ["state", "runtime"])
 def test_a_full_disk(world, net, place):
     folder = world.state if place == "state" else world.runtime

@@ -179,6 +179,7 @@ def test_config_changes_on_either_side_lose_nothing(world):
         world.host(f"git config host.key{number} value")
         world.inside("true")
     world.host("git config core.editor vim; git config alias.st 'status -s'; git config user.name Host")
+    world.inside("true")  # Waits for the merge. Like any two writers, it and git could meet at the lock.
     pane.run("git remote add fork https://example.test/fork.git")
     world.inside("true")
     listed = pane.run("git config -l --local")

@@ -52,7 +52,7 @@ class Shell:
         result = self.world.app / "result"
         result.unlink(missing_ok=True)
         self.screen.type(f"{line} > {result}.new; mv {result}.new {result}")
-        wait_for(result.exists, lambda: self.screen.drain())
+        wait_for(lambda: self.screen.drain() and result.exists(), self.screen.drain)
         self.screen.drain()
         return result.read_text().strip()
 

@@ -72,12 +72,15 @@ def test_signals_reach_the_command(world, name):
 
 
 def test_umask_and_default_signals_are_as_outside(world):
-    script = "sh -c 'umask; grep -E \"Sig(Ign|Blk)\" /proc/self/status'"
+    def inherited(launcher):
+        script = "sh -c 'umask; grep -E \"Sig(Ign|Blk)\" /proc/self/status | cut -f2'"
+        umask, *signal_sets = world.host(f"umask 027; {launcher} {script}").split()
+        # glibc's posix_spawn leaves its two internal signals, 32 and 33, ignored.
+        return umask, [int(each, 16) & ~(3 << 31) for each in signal_sets]
+
     world.start("nohup", "isolate", "cat", stderr=subprocess.DEVNULL)
     wait_for(world.sandboxes)
-    # glibc's posix_spawn leaves its two internal signals ignored.
-    inside = world.host(f"umask 027; isolate {script}").replace("180000000", "000000000")
-    assert inside == world.host(f"umask 027; {script}").replace("180000000", "000000000")
+    assert inherited("isolate") == inherited("")
 
 
 def test_unmarked_folders_get_a_plain_exec(world):

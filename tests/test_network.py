@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from netlab import PLACES
 from test_home import wheel
-from world import wait_for
+from world import OTHER_BUILDS, wait_for
 
 EVERYWHERE = {f"{kind},{a},7000": place for place, each in PLACES.items() for a in each for kind in ("tcp", "udp")}
 
@@ -131,7 +131,8 @@ def test_a_helper_that_dies_opens_nothing(world, net, victim):
 
 
 def without(net, lacking):
-    net.admin("mount --bind /dev/null /usr/bin/pasta" if lacking == "pasta" else "mount -t tmpfs none /dev/net")
+    no_pasta = f"for each in /usr/bin/pasta {OTHER_BUILDS}/pasta; do [ ! -e $each ] || mount -B /dev/null $each; done"
+    net.admin(no_pasta if lacking == "pasta" else "mount -t tmpfs none /dev/net")
 
 
 @pytest.mark.parametrize("lacking", ["pasta", "/dev/net/tun"])
@@ -175,7 +176,8 @@ def test_what_a_list_matches(world, net):
     pane = world.pane()
 
     def status(target):
-        return pane.status(f"curl -s -m1 -o /dev/null -w '%{{http_connect}}' -p http://{target}")[1][-3:]
+        pane.status(f"curl -s -m1 -o /dev/null -w '%{{http_connect}}' -p http://{target} > status")
+        return (world.app / "status").read_text()  # The pane's output holds autoiso's notices too.
 
     allowed = ["a.site.test", "a.b.SITE.test.", "other.test:7000"]
     refused = ["site.test", "evilsite.test", "a.site.test:7000", "other.test", "203.0.113.10", "rebound.test",

@@ -58,9 +58,10 @@ def install_copy(world, venv):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     [packages] = venv.glob("lib/*/site-packages")
     for entry in next(BIN.parent.glob("lib/*/site-packages")).iterdir():
-        shutil.copytree(entry, packages / entry.name) if entry.name == "autoiso" else (
-            packages / entry.name
-        ).symlink_to(entry)
+        if entry.name == "autoiso":
+            shutil.copytree(entry, packages / entry.name)
+        else:
+            (packages / entry.name).symlink_to(entry)
     for name in ("autoiso", "isolate", "auto-isolate"):
         shutil.copy(CHECKOUT / "bin" / name, venv / "bin")
     world.env["PATH"] = f"{venv}/bin:{world.env['PATH']}"

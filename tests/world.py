@@ -13,6 +13,8 @@ from pathlib import Path
 BIN = Path(sys.executable).parent
 PROGRAMS = BIN.parent.parent / "programs"  # see tools/programs
 CHECKOUT = Path(__file__).parent.parent
+# A folder of other builds to test with: an older bubblewrap, a newer tmux.
+OTHER_BUILDS = os.environ.get("OTHER_BUILDS", "/usr/local/bin")
 PATIENCE = int(os.environ.get("TEST_PATIENCE", 30))  # seconds
 KEY = "dummy-private-key"
 TOKEN = "dummy-exported-token"
@@ -47,7 +49,7 @@ class World:
         self.closers = []
         self.env = {
             "HOME": str(self.home),
-            "PATH": f"{BIN}:/usr/local/bin:/usr/bin:/bin",
+            "PATH": f"{BIN}:{OTHER_BUILDS}:/usr/bin:/bin",
             "SHELL": "/bin/bash",
             "LANG": "C.UTF-8",
             "TERM": "xterm-256color",
@@ -59,7 +61,7 @@ class World:
         self.write(".config/gh/hosts.yml", "example.test:\n  oauth_token: dummy-gh-token\n")
         self.write(".gitconfig", "[user]\nname = Test\nemail = test@example.test\n[init]\ndefaultBranch = main\n")
         self.write(".bashrc", "PS1='[${PROMPT_ENV_INDICATOR:-host}]\\W> '\n")
-        self.write(".profile", f'PATH={BIN}:$PATH\n[ -z "$BASH" ] || . ~/.bashrc\n')
+        self.write(".profile", f'PATH={BIN}:{OTHER_BUILDS}:$PATH\n[ -z "$BASH" ] || . ~/.bashrc\n')
         self.write("lab/app/src/main.c", '#include <stdio.h>\nint main(void) { puts("built"); }\n')
         self.write("lab/other/notes", "sibling-secret")
         self.write(self.marker, "")

@@ -28,7 +28,9 @@ _MENU = (
 # A binding, as list-keys prints it, that opens a default pane with no folder or in the current one.
 _FLAGS = r"((?: -[bdfhvZa]+| -[lp] \"?\d+%?\"?)*)"
 _CURRENT_PATH = r"( -c \"#\{pane_current_path\}\")?"
-_OPENS_PANE = re.compile(rf"(?<= )(split-window|new-window){_FLAGS}{_CURRENT_PATH}{_FLAGS}(?=$| \\;| ;| \}})")
+_OPENS_PANE = rf"(split-window|new-window){_FLAGS}{_CURRENT_PATH}{_FLAGS}"
+_AS_COMMAND = rf"(?<= ){_OPENS_PANE}(?=$| \\;| ;| \}})"
+_AS_STRING = rf'(?<="){_OPENS_PANE}(?=\\?")'  # a menu's item, before tmux 3.3
 
 
 def current_server() -> libtmux.Server:
@@ -93,16 +95,7 @@ def load(server: libtmux.Server) -> None:
     run(server, "source-file", glob_escaped(f"{PLUGIN}/formats.conf"))
     if key := option("@autoiso-bypass-key"):
         window = ["new-window", "-c", "#{pane_current_path}", "-n", "NOT ISOLATED"]
-        run(
-            server,
-            "bind-key",
-            "-N",
-            "Open a window on the host",
-            key,
-            *window,
-            programs.own("autoiso"),
-            "bypass",
-        )
+        run(server, "bind-key", "-N", "Open a window on the host", key, *window, programs.own("autoiso"), "bypass")
     if key := option("@autoiso-menu-key"):
         items = [
             word
@@ -146,12 +139,15 @@ def _notes(server: libtmux.Server) -> dict[str, str]:
 
 
 def _rebound(binding: str) -> str:
+    is_menu = "display-menu" in binding
+
     def replace(match: re.Match[str]) -> str:
         name, before, current_path, after = match.groups("")
         if name == "new-window" and not current_path:
             return match[0]  # It opens in the session's folder, which no sandbox chose.
         command = f"{name}{before}{current_path.replace('#', '##')}{after} #{{E:@autoiso-split}}"
         # A menu expands its commands once more.
-        return f"run-shell -C '{command.replace('#', '##') if 'display-menu' in binding else command}'"
+        return f"run-shell -C '{command.replace('#', '##') if is_menu else command}'"
 
-    return _OPENS_PANE.sub(replace, binding)
+    binding = re.sub(_AS_COMMAND, replace, binding)
+    return re.sub(_AS_STRING, replace, binding) if is_menu else binding

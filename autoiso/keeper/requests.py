@@ -17,6 +17,8 @@ MAX_PENDING = 20
 _CHOICES = {ONCE: "until this sandbox ends", ALWAYS: "for this project", NEVER: "and do not ask again"}
 # After a popup is dismissed, the next waits this long, and twice as long each time after that.
 _FIRST_PAUSE_SECONDS = 15
+# The variables by which the popup finds this keeper.
+_LOCATING = ("HOME", "XDG_RUNTIME_DIR", "XDG_STATE_HOME", "XDG_CONFIG_HOME")
 
 
 class Request:
@@ -107,10 +109,13 @@ class Requests:
         return True
 
     def _pop_up(self, pane: Pane, request: Request, notice: str) -> None:
-        command = [programs.own("autoiso"), "requests", "--popup", request.id]
+        import shlex
+
+        # tmux 3.2 has no option for a popup's variables.
+        settings = " ".join(f"{name}={shlex.quote(os.environ[name])}" for name in _LOCATING if name in os.environ)
+        command = ["/bin/sh", "-c", f'{settings} exec "$0" requests --popup {request.id}', programs.own("autoiso")]
         popup = ["display-popup", "-E", "-w", "90%", "-h", "70%", "-d", "/", "-t", pane.id]
-        settings = [word for name in _LOCATING if name in os.environ for word in ("-e", f"{name}={os.environ[name]}")]
-        programs.output(pane.argv([*popup, *settings, *command]), {}, patience=None)
+        programs.output(pane.argv([*popup, *command]), {}, patience=None)
         if not request.answered.is_set():
             self.say(notice)  # No client is attached, or it was closed unread.
         with self._lock:
@@ -118,7 +123,3 @@ class Requests:
             self._pause = max(_FIRST_PAUSE_SECONDS, 2 * self._pause) if dismissed else 0
             self._quiet_until = time.monotonic() + self._pause
             self._popup_open = False
-
-
-# The variables by which the popup finds this keeper.
-_LOCATING = ("HOME", "XDG_RUNTIME_DIR", "XDG_STATE_HOME", "XDG_CONFIG_HOME")

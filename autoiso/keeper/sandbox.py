@@ -4,7 +4,7 @@ import json
 import os
 import signal
 
-from autoiso import paths
+from autoiso import paths, programs
 from autoiso.errors import Refusal, unsupported_platform
 from autoiso.keeper import host
 from autoiso.keeper.loop import wait_readable
@@ -30,24 +30,16 @@ class Sandbox:
         self._complaints, self._info, options = (os.memfd_create(n) for n in ("stderr", "info", "options"))
         os.pwrite(options, os.fsencode("\0".join([*bubblewrap.arguments(planned, own_network), ""])), 0)
         syscall_filter = seccomp.compile_filter()
-        argv = [
-            "bwrap",
-            "--args",
-            str(options),
-            "--seccomp",
-            str(syscall_filter),
-            "--info-fd",
-            str(self._info),
-        ]
-        code = os.path.realpath(os.path.dirname(paths.PACKAGE))
         # bubblewrap reads this once the mounts are made, and closes it.
         go_ahead, self._mounting = os.pipe()
         os.write(self._mounting, b".")
-        argv += ["--block-fd", str(go_ahead)]
-        argv += ["--", system.interpreter(), "-IS", "-c", _SPAWNER, code, str(spawner_end.fileno())]
+        passed = {"--args": options, "--seccomp": syscall_filter, "--info-fd": self._info, "--block-fd": go_ahead}
+        code = os.path.realpath(os.path.dirname(paths.PACKAGE))
+        argv = ["bwrap", *(word for option, fd in passed.items() for word in (option, str(fd)))]
+        argv += ["--", system.interpreter(), programs.PYTHON_OPTIONS, "-c", _SPAWNER, code, str(spawner_end.fileno())]
         self.bubblewrap_pid = os.fork()
         if self.bubblewrap_pid == 0:
-            self._exec(program, argv, [options, syscall_filter, go_ahead, self._info, spawner_end.fileno()])
+            self._exec(program, argv, [*passed.values(), spawner_end.fileno()])
         spawner_end.close()
         for fd in (options, syscall_filter, go_ahead):
             os.close(fd)

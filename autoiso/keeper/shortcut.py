@@ -14,7 +14,7 @@ _MAX_SHEBANG = 255
 
 
 def install() -> None:
-    shebang = os.fsencode(f"#!{sys.executable} -IS\n")
+    shebang = os.fsencode(f"#!{sys.executable} {programs.PYTHON_OPTIONS}\n")
     if len(shebang) > _MAX_SHEBANG or len(shebang.split()) != 2:
         return
     for name in ("auto-isolate", "isolate", "autoiso"):
@@ -22,7 +22,7 @@ def install() -> None:
         try:
             script = files.read(path, follow=False) or b""
             if script.startswith(b"#!/bin/sh\n") and os.access(os.path.dirname(path), os.W_OK):
-                code = script.partition(b" -IS -c '\n")[2].rpartition(b"'")[0]
+                code = script.partition(b" -c '\n")[2].rpartition(b"'")[0]
                 arguments = f"import sys\nsys.argv.insert(1, {name!r})\n".encode()
                 if code and os.stat(path).st_uid == os.getuid():
                     files.write(path, shebang + arguments + code + b"\n", 0o755)

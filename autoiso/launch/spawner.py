@@ -42,12 +42,20 @@ def serve(keeper_fd: int) -> None:
 
 def _end_background_jobs() -> None:
     """Let editors and shells save. The kernel kills what is left when PID 1 exits."""
-    signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
-    signal.alarm(GRACE_SECONDS)
-    try:
-        for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGCONT):
+    signal.signal(signal.SIGALRM, _time_is_up)
+    # One at a time: SIGTERM would cut short a program that saves on a hang-up.
+    for number in (signal.SIGHUP, signal.SIGTERM):
+        try:
             os.kill(-1, number)
-        os.wait()  # With SIGCHLD ignored, this fails once no child is left.
-    except (ProcessLookupError, ChildProcessError):
-        pass
+            os.kill(-1, signal.SIGCONT)
+            signal.setitimer(signal.ITIMER_REAL, GRACE_SECONDS / 2)
+            os.wait()  # With SIGCHLD ignored, this fails once no child is left.
+        except TimeoutError:
+            continue
+        except (ProcessLookupError, ChildProcessError):
+            break
     os._exit(0)
+
+
+def _time_is_up(*_: object) -> None:
+    raise TimeoutError

@@ -26,10 +26,12 @@ class Pump:
             return {}
         return {self.sink: select.POLLOUT} if self.pending else {self.source: select.POLLIN}
 
-    def step(self, ready: dict[int, int]) -> None:
+    def step(self, ready: dict[int, int]) -> bytes:
+        """Returns what it read."""
+        data = b""
         try:
             if not self.pending and not self.done and self.source in ready:
-                self.pending = os.read(self.source, CHUNK)
+                self.pending = data = os.read(self.source, CHUNK)
                 self.done = not self.pending
             if self.pending:
                 self.pending = self.pending[os.write(self.sink, self.pending) :]
@@ -37,6 +39,7 @@ class Pump:
             pass
         except OSError:
             self.done = True
+        return data
 
 
 class Streams:

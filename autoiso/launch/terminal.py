@@ -71,6 +71,7 @@ class PrivatePty(Streams):
         self.is_interactive = terminals[:2] == [0, 1]
         self.mode = modes.FOREGROUND if self.is_interactive and self._in_foreground() else modes.BACKGROUND
         self.mirrored = ("", b"")
+        self.recent_output = b""
 
     def before_start(self) -> None:
         if self.mode == modes.FOREGROUND:
@@ -84,8 +85,10 @@ class PrivatePty(Streams):
     def step(self, ready: dict[int, int]) -> None:
         super().step(ready)
         if self.owns_screen:
-            self.keys.step(ready)
-            self.offer = "" if self.real in ready else self.offer
+            typed = self.keys.step(ready)
+            # An offered line must not mix with typing. An escape is the terminal answering the shell's question.
+            if typed and not typed.startswith(b"\x1b"):
+                self.offer = ""
             self.hung_up = self.keys.done
         if self.master in ready:
             self._show_output()
@@ -160,16 +163,21 @@ class PrivatePty(Streams):
             data = os.read(self.master, CHUNK)
         except OSError:
             return False
-        if self.offer and _PASTE_ENABLED in data:
-            # As a paste, it waits in the line editor of any shell, and runs only on Enter.
-            self.keys.pending += b"\x1b[200~%b\x1b[201~" % os.fsencode(self.offer.replace("\x1b", ""))
-            self.offer = ""
+        if self.offer:
+            self._offer_once_ready(data)
         try:
             while data:
                 data = data[os.write(self.real, data) :]
         except OSError:
             self.hung_up = True
         return True
+
+    def _offer_once_ready(self, output: bytes) -> None:
+        """As a paste, the line waits in the line editor of any shell, and runs only on Enter."""
+        self.recent_output = self.recent_output[-len(_PASTE_ENABLED) :] + output  # fish writes it in pieces.
+        if _PASTE_ENABLED in self.recent_output:
+            self.keys.pending += b"\x1b[200~%b\x1b[201~" % os.fsencode(self.offer.replace("\x1b", ""))
+            self.offer = ""
 
     def _mirror(self) -> None:
         """Take on the folder and name of the job inside: tmux and terminal tabs look at this process."""
