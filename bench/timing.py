@@ -3,25 +3,42 @@
 import os
 import statistics
 import subprocess
+import sys
 import time
+
+from world import wait_for
+
+PYTHON = os.path.realpath(sys.executable)
+
+
+def settle(world):
+    """Until the last sandbox's processes are gone."""
+    return lambda: wait_for(lambda: not world.processes("autoiso-guard"))
+
+
+def timed(action, *arguments):
+    """A case that times a whole call."""
+
+    def case():
+        started = time.perf_counter()
+        action(*arguments)
+        return (time.perf_counter() - started) * 1000
+
+    return case
 
 
 class Case:
-    def __init__(self, world, argv, cwd=None, before=None, env=None, succeeds=True):
+    """A command, timed after `before` has run."""
+
+    def __init__(self, world, argv, cwd=None, before=None):
         self.world, self.argv, self.cwd, self.before = world, [str(word) for word in argv], cwd or world.app, before
-        self.env = world.env | (env or {})
-        self.succeeds = succeeds
 
     def __call__(self):
         if self.before:
             self.before()
         argv = [*self.world.prefix_for(self.cwd), *self.argv]
         quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-        started = time.perf_counter()
-        status = subprocess.call(argv, cwd=self.cwd, env=self.env, **quiet)
-        elapsed = time.perf_counter() - started
-        assert status == 0 or not self.succeeds, f"{argv} exited with {status}"
-        return elapsed * 1000
+        return timed(lambda: subprocess.check_call(argv, cwd=self.cwd, env=self.world.env, **quiet))()
 
 
 def medians(cases, rounds):
@@ -35,11 +52,9 @@ def medians(cases, rounds):
 
 def table(title, header, rows):
     def cell(value):
-        return (
-            f"{value:,.{2 if abs(value) < 10 else 1 if abs(value) < 100 else 0}f}"
-            if isinstance(value, float)
-            else value
-        )
+        if not isinstance(value, float):
+            return value
+        return f"{value:,.{2 if abs(value) < 10 else 1 if abs(value) < 100 else 0}f}"
 
     print(f"\n### {title}\n")
     for row in (header, ["---"] * len(header), *rows):

@@ -93,9 +93,12 @@ class Netlab:
 
     def _serve(self, role):
         script = Path(__file__).with_name("mock_servers.py")
-        place = ["nsenter", "-t", self.holders[role], "-n"]
+        return self.start_on(role, sys.executable, "-I", script, role, self.folder)
+
+    def start_on(self, role, *argv):
+        place = [*self.enter, "nsenter", "-t", str(self.holders[role]), "-n"]
         env = {"MOCK_TOKEN": GIT_TOKEN, "PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
-        return self.world.start(*self.enter, *place, sys.executable, "-I", script, role, self.folder, env=env)
+        return self.world.start(*argv, env=env, prefix=place)
 
     def seen(self, role, key):
         """What a machine's servers logged."""

@@ -99,10 +99,10 @@ class World:
     def prefix_for(self, cwd):
         return [word.replace("{cwd}", str(cwd)) for word in self.prefix]
 
-    def start(self, *argv, cwd=None, env=None, **options):
+    def start(self, *argv, cwd=None, env=None, prefix=None, **options):
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True} | options
         process = subprocess.Popen(
-            [*self.prefix_for(cwd or self.app), *map(str, argv)],
+            [*(prefix or self.prefix_for(cwd or self.app)), *map(str, argv)],
             cwd=cwd or self.app,
             env=self.env | (env or {}),
             **streams,

@@ -1,0 +1,134 @@
+"""What isolation adds to shells, builds and commands, and costs while idle."""
+
+import os
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from screens import PROMPT, Terminal
+from timing import PYTHON, Case, medians, settle, table, timed
+
+STARTUP = {
+    "bash": (".bashrc", "PS1='[${PROMPT_ENV_INDICATOR:-host}]> '\n"),
+    "zsh": (".zshrc", 'PS1="[${PROMPT_ENV_INDICATOR:-host}]> "\n'),
+    "fish": (
+        ".config/fish/config.fish",
+        "function fish_prompt; echo -n [(set -q ISOLATE_ENV && echo isolated || echo host)]'> '; end\n",
+    ),
+}
+
+
+def shell_session(world, shell, hook, line=None, side="host"):
+    """The time to the first prompt, or else from Enter on `line` to the next."""
+    file, prompt = STARTUP[shell]
+    world.write(file, prompt + hook)
+    screen = Terminal(world, ["sh", "-c", f"read _; exec {shell}"], world.home)
+    time.sleep(0.02)
+    screen.type("")
+    elapsed = timed(screen.expect, PROMPT)()
+    if line:
+        screen.send(line)
+        screen.drain()
+        screen.type("")
+        elapsed = timed(screen.expect, rf"\n[\s\S]*\[{side}\]>")()
+    screen.close()
+    screen.process.wait()
+    return elapsed
+
+
+def shells(world):
+    world.write("plain/a/b/c/file")
+    (world.home / ".local/share/fish/generated_completions").mkdir(parents=True)
+    hooks = {shell: world.autoiso("hook", shell) for shell in STARTUP}
+    for shell, (file, prompt) in STARTUP.items():
+        world.write(file, prompt + hooks[shell])
+    world.pane()
+    rows = []
+    for shell, hook in hooks.items():
+        plain, hooked = (partial(shell_session, world, shell, lines) for lines in ("", hook))
+        start = medians({"plain": plain, "hooked": hooked}, 80)
+        moves = {"plain": partial(plain, "cd plain/a/b/c"), "hooked": partial(hooked, "cd plain/a/b/c")}
+        cd = medians(moves | {"enter": partial(hooked, "cd lab/app", "isolated")}, 15)
+        rows.append([shell, start["plain"], start["hooked"] - start["plain"], cd["hooked"] - cd["plain"], cd["enter"]])
+    table("Shell hooks, in ms", ["Shell", "start", "added to start", "added to a `cd`", "`cd` into a project"], rows)
+
+
+def work(world):
+    for number in range(40):
+        world.write(f"lab/app/src/f{number}.c", f'#include <stdio.h>\nint f{number}(void) {{ return puts("x"); }}\n')
+    for number in range(20_000):
+        world.write(f"lab/app/tree/{number % 200}/{number}.txt", str(number))
+    world.host("echo '*.o' > .gitignore; git add -A; git commit -qm tree; sleep 1; git status")
+    pane, host = world.pane(), world.start("bash")
+
+    def on_host(script):
+        host.stdin.write(f"{script}; echo\n")
+        host.stdin.flush()
+        host.stdout.readline()
+
+    def show_text(*launcher):
+        screen = Terminal(world, [*launcher, "cat", "text"], world.app)
+        with suppress(OSError):
+            while os.read(screen.master, 1 << 16):
+                pass
+        screen.close()
+
+    def row(name, outside, inside, rounds):
+        times = medians({"outside": outside, "inside": inside}, rounds)
+        return [name, times["outside"], times["inside"], times["inside"] / times["outside"]]
+
+    build, status = "cc -c src/f*.c", "git status -s"
+    rows = [row("compile 40 C files", timed(on_host, build), timed(pane.run, build), 25)]
+    rows += [row("`git status`, 20,000 files", timed(on_host, status), timed(pane.run, status), 200)]
+    world.write("lab/app/text", ("x" * 79 + "\n") * 250_000)
+    rows += [row("`cat` 20 MB through the private pty", timed(show_text), timed(show_text, "isolate"), 7)]
+    table("Work", ["What", "outside, ms", "inside, ms", "ratio"], rows)
+
+
+def commands(world):
+    world.pane()
+    lines = ["--help", "status", "explain", "explain src", "ps", "log", "review", "requests", "trust --yes", "doctor"]
+    lines += ["allow --yes /usr/share", "deny x", "off --yes", "on", "restart --yes", "hook bash", "homes", "verify"]
+    cases = {f"`autoiso {line}`": Case(world, ["autoiso", *line.split()]) for line in lines}
+    times = medians(cases | {"python": Case(world, [PYTHON, "-c", "pass"])}, 5)
+    table(
+        "Commands", ["Command", "ms", "÷ `python3 -c pass`"], [[n, times[n], times[n] / times["python"]] for n in cases]
+    )
+
+
+def descendants(pid):
+    children = [int(c) for task in Path(f"/proc/{pid}/task").iterdir() for c in (task / "children").read_text().split()]
+    return [pid, *(each for child in children for each in descendants(child))]
+
+
+def idle(world):
+    def own_processes():
+        found = descendants(world.processes("autoiso-keeper")[0]) + world.processes("autoiso-pane")
+        return [pid for pid in found if Path(f"/proc/{pid}/comm").read_text().startswith(("autoiso", "bwrap"))]
+
+    def total(name, *fields):
+        lines = (
+            line.split() for pid in own_processes() for line in Path(f"/proc/{pid}/{name}").read_text().splitlines()
+        )
+        return sum(int(words[1]) for words in lines if words[0] in fields)
+
+    rows = []
+    for name, policy in (
+        ("default", ""),
+        ("`internet = false`, which mirrors loopback ports", "[network]\ninternet = false"),
+    ):
+        world.write(world.marker, policy)
+        panes = [world.pane()]
+        one = total("smaps_rollup", "Pss:") / 1024
+        panes += [world.pane() for _ in range(4)]
+        each = (total("smaps_rollup", "Pss:") / 1024 - one) / 4
+        time.sleep(1)
+        before = total("status", "voluntary_ctxt_switches:", "nonvoluntary_ctxt_switches:")
+        time.sleep(3)
+        wakes = (total("status", "voluntary_ctxt_switches:", "nonvoluntary_ctxt_switches:") - before) / 3
+        rows.append([name, one - each, each, wakes])
+        for pane in panes:
+            pane.close()
+        settle(world)()
+    table("Idle", ["Policy", "MB a sandbox (PSS)", "MB a pane", "wake-ups a second"], rows)

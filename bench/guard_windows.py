@@ -1,0 +1,53 @@
+"""How long the file guard takes to react."""
+
+import os
+import statistics
+import time
+
+from timing import table
+
+WATCH_WINDOW = """
+import os, time
+readable = None
+while not os.path.exists("stop"):
+    try:
+        os.close(os.open(".env", os.O_RDONLY))
+        readable = readable or time.perf_counter()
+    except OSError:
+        if readable: print((time.perf_counter() - readable) * 1000)
+        readable = None
+"""
+
+
+def windows(world):
+    world.write("lab/app/.env")
+    world.write(world.marker, '[files]\ndeny = [".env"]')
+    pane = world.pane()
+    reader = world.start("auto-isolate", "python3", "-c", WATCH_WINDOW)
+    time.sleep(0.5)
+    for _ in range(200):
+        os.rename(world.write("lab/app/new"), world.app / ".env")
+        time.sleep(0.02)
+    world.write("lab/app/stop")
+    samples = {"a denied file that the host replaces is readable": list(map(float, reader.stdout.read().split()))}
+
+    def lifetime(script, is_gone):
+        pane.run(script)
+        started = time.perf_counter()
+        while not is_gone():
+            time.sleep(0.0001)
+        return (time.perf_counter() - started) * 1000
+
+    planted = world.app / ".git/commondir"
+    samples["a planted `.git/commondir` stays"] = [
+        lifetime(f"echo ../x{number} > .git/commondir", lambda: not planted.exists()) for number in range(50)
+    ]
+    samples["a command stays in a nested repository's config"] = [
+        lifetime(
+            f"git init -q n{number}; git -C n{number} config core.fsmonitor x",
+            lambda number=number: "fsmonitor" not in (world.app / f"n{number}/.git/config").read_text(),
+        )
+        for number in range(20)
+    ]
+    rows = [[name, statistics.median(each), max(each)] for name, each in samples.items()]
+    table("The file guard's windows", ["For how long", "median, ms", "longest, ms"], rows)
