@@ -50,8 +50,10 @@ def _parse(content: bytes) -> Settings:
         raise invalid('require must be a list of paths that start with "/" or "~"')
     if not isinstance(bypasses, dict) or not all(isinstance(value, bool) for value in bypasses.values()):
         raise invalid("[bypass] takes true or false")
-    for name in [*document.keys() - set(_CEILING_TABLES), *(f"bypass.{k}" for k in bypasses.keys() - BYPASSES.keys())]:
-        raise invalid(f'unknown key "{name}"')
+    unknown = [key for key in document if key not in _CEILING_TABLES]
+    unknown += [f"bypass.{key}" for key in bypasses if key not in BYPASSES]
+    if unknown:
+        raise invalid(f'unknown key "{unknown[0]}"')
     return required, [name for name, allowed in bypasses.items() if not allowed]
 
 

@@ -40,6 +40,14 @@ def read(path: str, limit: int = MAX_SIZE, follow: bool = True) -> bytes | None:
         os.close(fd)
 
 
+def try_read(path: str, limit: int = MAX_SIZE, follow: bool = True) -> bytes | None:
+    """Like `read`, but None too if the file is unreadable, too large or not regular."""
+    try:
+        return read(path, limit, follow)
+    except Refusal:
+        return None
+
+
 def make_private_dirs(path: str) -> None:
     if not os.path.isdir(path):
         make_private_dirs(os.path.dirname(path))

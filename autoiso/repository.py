@@ -3,7 +3,6 @@
 import os
 
 from autoiso import files
-from autoiso.errors import Refusal
 
 
 def is_root(folder: str) -> bool:
@@ -13,10 +12,7 @@ def is_root(folder: str) -> bool:
 
 def pointer(file: str, prefix: str = "") -> str | None:
     """The real path that one of git's one-line files names."""
-    try:
-        line = os.fsdecode(files.read(file, follow=False) or b"").rstrip("\r\n")
-    except Refusal:
-        return None
+    line = os.fsdecode(files.try_read(file, follow=False) or b"").rstrip("\r\n")
     if not line.startswith(prefix) or line == prefix or "\0" in line:
         return None
     return os.path.realpath(os.path.join(os.path.dirname(file), line[len(prefix) :]))

@@ -6,9 +6,9 @@ from autoiso import admin, files, paths, records, repository
 
 # Folders that hold other people's and other programs' files. Their children can be projects.
 _SHARED = frozenset(
-    "/tmp /var /var/tmp /var/lib /home /root /mnt /media /opt /srv /usr/src /usr/local/src /run/media".split()  # noqa: SIM905
+    "/tmp /var /var/tmp /var/lib /home /root /mnt /media /opt /srv /usr/src /usr/local/src /run/media".split()
 )
-_SYSTEM = frozenset("bin boot dev etc lib lib32 lib64 nix proc run sbin sys usr".split())  # noqa: SIM905
+_SYSTEM = frozenset("bin boot dev etc lib lib32 lib64 nix proc run sbin sys usr".split())
 _COLLECTION_DEPTH = 2
 
 

@@ -14,9 +14,10 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# A shell ignores these for a background job, and every program that a test starts would inherit that.
+# These are ignored in a background job or under nohup, and every program that a test starts would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture

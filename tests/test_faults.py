@@ -193,7 +193,8 @@ def test_upgrading_under_an_open_pane(world):
     old.run("touch /tmp/old; echo kept > ~/note")
     world.host(f"cp -r {package} {package}.new; rm -r {package}; mv {package}.new {package}")
     assert world.inside("test ! -e /tmp/old; cat ~/note") == "kept"
-    assert old.works("test -e /tmp/old") and [pane["stale"] for pane in world.json("ps")[0]["panes"]] == [True]
+    assert old.works("test -e /tmp/old")
+    assert [pane["stale"] for sandbox in world.json("ps") for pane in sandbox["panes"]] == [True]
     world.blocked(f"touch {package}/entry.py")
     assert not old.works(f"touch {package}/entry.py")
     assert old.close() == ""

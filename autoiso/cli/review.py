@@ -28,13 +28,7 @@ def review(
     require_host("review")
     pending = reviewing.pending(resolve.locate(paths.working_dir()))
     if accept or revert:
-        for wanted in {*(accept or ()), *(revert or ())} - {"all", *(item.id for _, item in pending)}:
-            raise Refusal(f"nothing to review has the id {wanted}", "List the entries with `autoiso review`.")
-        for book, item in pending:
-            if item.id in (accept or ()) or (item.id not in (revert or ()) and "all" in (accept or ())):
-                _decide(book, item, accepted=True)
-            elif not {item.id, "all"}.isdisjoint(revert or ()):
-                _decide(book, item, accepted=False)
+        _decide_by_id(pending, dict.fromkeys(revert or (), False) | dict.fromkeys(accept or (), True))
     elif as_json:
         show_json([{"id": i.id, "kind": i.kind, "path": i.path, "diff": reviewing.diff(i)} for _, i in pending])
     elif not pending:
@@ -42,6 +36,14 @@ def review(
     else:
         for book, item in pending:
             _present(book, item, yes)
+
+
+def _decide_by_id(pending: list[tuple[Ledger, Item]], verdicts: dict[str, bool]) -> None:
+    if unknown := verdicts.keys() - {"all", *(item.id for _, item in pending)}:
+        raise Refusal(f"nothing to review has the id {min(unknown)}", "List the entries with `autoiso review`.")
+    for book, item in pending:
+        if (accepted := verdicts.get(item.id, verdicts.get("all"))) is not None:
+            _decide(book, item, accepted)
 
 
 def _present(book: Ledger, item: Item, only_list: bool) -> None:

@@ -82,22 +82,26 @@ def _show_status(found: dict[str, Any]) -> None:
 @app.command()
 def explain(target: Annotated[str | None, typer.Argument(metavar="[PATH|HOST]")] = None, as_json: Json = False) -> None:
     """Show what a sandbox may do with a path or a host, and which rule says so. With neither, the whole plan."""
-    if target is None:
-        plan = ask_keeper("plan") if paths.is_inside() else _plan_on_host()
-        show_json(plan) if as_json else _show_plan(plan)
-        return
+    found = _plan() if target is None else _verdict(target)
+    if as_json:
+        show_json(found)
+    elif target is None:
+        _show_plan(found)
+    else:
+        _show_verdict(found)
+
+
+def _verdict(target: str) -> Any:
     looks_like_host = target == "localhost" or "." in target.strip(".") or ":" in target
     is_host = looks_like_host and hosts.parse(target) is not None and not os.path.lexists(target)
     real = os.path.realpath(os.path.expanduser(target))
     if paths.is_inside():
-        found = ask_keeper("host", target) if is_host else ask_keeper("path", real)
-    elif is_host:
-        found = report.host_verdict(Evaluation(_here(), []).policy, target, [])
-    else:
-        found = describe.path(make_plan(Evaluation(_here(), [])), real)
-    if as_json:
-        show_json(found)
-        return
+        return ask_keeper("host", target) if is_host else ask_keeper("path", real)
+    evaluation = Evaluation(_here(), [])
+    return report.host_verdict(evaluation.policy, target, []) if is_host else describe.path(make_plan(evaluation), real)
+
+
+def _show_verdict(found: dict[str, Any]) -> None:
     is_open = found["verdict"].startswith(("writable", "allowed", "usable"))
     show(f"{paths.shorten(found['subject'])}: {found['verdict']}", "green" if is_open else "yellow")
     show_table(
@@ -105,7 +109,9 @@ def explain(target: Annotated[str | None, typer.Argument(metavar="[PATH|HOST]")]
     )
 
 
-def _plan_on_host() -> dict[str, Any]:
+def _plan() -> Any:
+    if paths.is_inside():
+        return ask_keeper("plan")
     plan = make_plan(Evaluation(_here(), []))
     start.add_own_mounts(plan, Instance("SANDBOX"))
     return describe.launch(plan, host.needs_own_network(plan.policy))
@@ -143,7 +149,13 @@ def ps(as_json: Json = False) -> None:
     sandboxes = _sandboxes(None)
     if as_json:
         show_json(sandboxes)
-        return
+    elif sandboxes:
+        _show_sandboxes(sandboxes)
+    else:
+        show("No sandbox is running.")
+
+
+def _show_sandboxes(sandboxes: list[dict[str, Any]]) -> None:
     rows = [["PROJECT", "SANDBOX", "PANE", "COMMAND", "POLICY"]]
     for sandbox in sandboxes:
         start_of_row = [paths.shorten(sandbox["project"] or "(none)"), str(sandbox["pid"])]
@@ -154,4 +166,4 @@ def ps(as_json: Json = False) -> None:
             rows.append(
                 [*start_of_row, "-", "background jobs" if sandbox["has_keeper"] else "lost its keeper", "stale"]
             )
-    show_table(rows, {"stale": "yellow"}) if sandboxes else show("No sandbox is running.")
+    show_table(rows, {"stale": "yellow"})

@@ -102,9 +102,9 @@ class Members(dict[Channel, Member]):
             for path in named - self.watched:
                 self.watcher.watch(os.path.dirname(path), _CHANGED)
         except OSError:
-            return self.say("out of inotify watches, so the status line cannot show when a pane is stale")
-        self.watched |= named
-        return None
+            self.say("out of inotify watches, so the status line cannot show when a pane is stale")
+        else:
+            self.watched |= named
 
     def _on_events(self) -> None:
         if self.watcher and any(event.path in self.watched for event in self.watcher.read()):

@@ -5,7 +5,6 @@ import stat
 from typing import NamedTuple
 
 from autoiso import files
-from autoiso.errors import Refusal
 from autoiso.linux import mounts
 from autoiso.plan import view as kinds
 from autoiso.plan.view import View
@@ -53,9 +52,7 @@ class PrivateFile(NamedTuple):
         """None if it is missing, too large, or no regular file."""
         folder = self.open_folder()
         try:
-            return files.read(self._through(folder), MAX_SIZE, follow=False)
-        except Refusal:
-            return None
+            return files.try_read(self._through(folder), MAX_SIZE, follow=False)
         finally:
             os.close(folder)
 

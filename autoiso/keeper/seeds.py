@@ -5,7 +5,6 @@ import os
 import stat
 
 from autoiso import files, paths
-from autoiso.errors import Refusal
 from autoiso.keeper.private_files import MAX_SIZE, PrivateFile
 from autoiso.plan import keyrings, links
 from autoiso.plan.plan import Plan
@@ -46,10 +45,7 @@ def sow(plan: Plan) -> None:
 
 
 def _host_content(path: str) -> bytes | None:
-    try:
-        return files.read(path, MAX_SIZE, follow=False)
-    except Refusal:
-        return None
+    return files.try_read(path, MAX_SIZE, follow=False)
 
 
 def _sow_file(plan: Plan, path: str, real: str, sown: dict[str, str]) -> None:

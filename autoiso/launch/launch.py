@@ -71,6 +71,15 @@ class Launch:
             os._exit(0)
         landing.arrive(place)
 
+    def _introduction(self, request: Request, restartable: bool, terminal: str) -> list[str]:
+        """The keeper reads this as a `Member`."""
+        command = os.path.basename(self.command.program)
+        tmux_socket = os.environ.get("TMUX", "").rsplit(",", 2)[0]
+        cwd = request.location.cwd if self.flags else request.location.anchor
+        pane = self.pane.fields() if self.pane else [""] * 4
+        flags = [word for flag in self.flags for word in flag]
+        return [str(os.getpid()), command, "1" * restartable, terminal, tmux_socket, cwd, *pane, *flags]
+
     def _run_isolated(self, request: Request) -> tuple[int, "Session"]:
         from autoiso.launch import join
         from autoiso.launch.streams import choose
@@ -79,16 +88,7 @@ class Launch:
         streams.offer = self.offer
         is_shell = self.command.is_interactive_shell and streams.is_interactive
         restartable = is_shell or bool(pane and pane.leader == os.getpid())
-        introduction = [
-            *(str(os.getpid()), os.path.basename(self.command.program), "1" * restartable, streams.terminal_name),
-            *(
-                os.environ.get("TMUX", "").rsplit(",", 2)[0],
-                request.location.cwd if self.flags else request.location.anchor,
-            ),
-            *(pane.fields() if pane else [""] * 4),
-            *(word for flag in self.flags for word in flag),
-        ]
-        place = join.join(request, introduction, self.start)
+        place = join.join(request, self._introduction(request, restartable, streams.terminal_name), self.start)
         from autoiso.launch import environment, session
         from autoiso.launch.job import LEAVE_VARIABLE, Job
 

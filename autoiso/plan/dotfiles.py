@@ -62,11 +62,8 @@ class Dotfiles:
         """People keep tokens in their own scripts too."""
         real = links.follow(folder).real
         for name in files.names(real) if self.view.at(real).origin == "toolchain" else ():
-            try:
-                content = files.read(f"{real}/{name}", _MAX_SCRIPT, follow=False) or b""
-            except Refusal:
-                continue
-            if (blanked := self._scan(content, f"{real}/{name}")[0]) is not None:
+            content = files.try_read(f"{real}/{name}", _MAX_SCRIPT, follow=False)
+            if content and (blanked := self._scan(content, f"{real}/{name}")[0]) is not None:
                 self.stand_ins[f"{real}/{name}"] = blanked
 
     def _may_follow(self, trail: Trail) -> bool:

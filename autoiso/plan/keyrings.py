@@ -4,7 +4,6 @@ import os
 import re
 
 from autoiso import files, paths
-from autoiso.errors import Refusal
 from autoiso.plan import links
 from autoiso.plan.dotfiles import Dotfiles
 from autoiso.policy.model import Policy
@@ -49,20 +48,14 @@ def add_ssh(dotfiles: Dotfiles, policy: Policy) -> None:
 
 def _included(config: str, depth: int) -> dict[str, bytes]:
     found: dict[str, bytes] = {}
-    for line in re.findall(r"(?im)^[ \t]*include[ \t=]+(.+)", os.fsdecode(_content(config) or b"")) if depth else ():
+    text = os.fsdecode(files.try_read(config) or b"") if depth else ""
+    for line in re.findall(r"(?im)^[ \t]*include[ \t=]+(.+)", text):
         for word in line.split():
             folder, name = os.path.split(os.path.join(os.path.dirname(_SYSTEM_CONFIG), word.strip('"')))
             start, star, end = name.partition("*")
             for each in files.names(folder) if os.access(folder, os.R_OK) else ():
                 real = links.follow(f"{folder}/{each}").real
                 matches = each.startswith(start) and each.endswith(end) if star else each == name
-                if matches and (content := _content(real)) is not None:
+                if matches and (content := files.try_read(real)) is not None:
                     found |= {real: content} | _included(real, depth - 1)
     return found
-
-
-def _content(path: str) -> bytes | None:
-    try:
-        return files.read(path)
-    except Refusal:
-        return None

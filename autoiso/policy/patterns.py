@@ -147,7 +147,10 @@ def name_filter(searches: list[Pattern]) -> Callable[[str, list[str]], list[str]
     for pattern in searches:
         *_, parent, ending = ["**", *pattern.glob.rstrip("/").split("/")]
         # `folder/*` would pick every name everywhere, so there the folder's name decides.
-        parents.add(parent) if ending == "*" and parent != "**" else endings.add(ending)
+        if ending == "*" and parent != "**":
+            parents.add(parent)
+        else:
+            endings.add(ending)
     plain = {_unescape(ending) for ending in endings if not re.search(_WILDCARD, ending)}
     could_match = _any_of({ending for ending in endings if re.search(_WILDCARD, ending)})
     takes_all = _any_of(parents)

@@ -23,10 +23,10 @@ class Switch(NamedTuple):
             return self
         if limit is False or self.value is True:
             return Switch(limit, origin)
-        if isinstance((*limit, *self.value, 0)[0], str):
-            both = hosts.intersect(self.value, limit)
-        else:
+        if any(isinstance(item, int) for item in (*limit, *self.value)):
             both = tuple(port for port in self.value if port in limit)
+        else:
+            both = hosts.intersect(self.value, limit)
         return self if both == self.value else Switch(both, origin)
 
     def permissions(self, key: str) -> list[str]:

@@ -140,12 +140,11 @@ def handle(client: socket.socket, respond: Callable[[Exchange], None]) -> None:
         respond(exchange)
     except (Malformed, h11.ProtocolError, OSError) as error:
         if exchange.answered:
-            return relay.reset(client)
-        if isinstance(error, OSError):
-            return exchange.reply(403 if isinstance(error, Refused) else 502, str(error))
-        # h11 quotes what it could not parse, and that may be a header that we added.
-        exchange.reply(400, str(error) if isinstance(error, Malformed) else "that is not valid HTTP")
-    return None
+            relay.reset(client)
+        elif isinstance(error, OSError):
+            exchange.reply(403 if isinstance(error, Refused) else 502, str(error))
+        else:  # h11 quotes what it could not parse, and that may be a header that we added.
+            exchange.reply(400, str(error) if isinstance(error, Malformed) else "that is not valid HTTP")
 
 
 def basic(user: str, password: str) -> bytes:

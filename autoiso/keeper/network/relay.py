@@ -32,10 +32,10 @@ def serve(loop: Loop, listener: socket.socket, handler: Handler) -> None:
     def accept() -> None:
         with suppress(OSError):
             connection = listener.accept()[0]
-            if not _slots.acquire(blocking=False):
-                return connection.close()
-            threading.Thread(target=run, args=(connection,), daemon=True).start()
-        return None
+            if _slots.acquire(blocking=False):
+                threading.Thread(target=run, args=(connection,), daemon=True).start()
+            else:
+                connection.close()
 
     listener.listen(socket.SOMAXCONN)
     listener.setblocking(False)

@@ -14,7 +14,7 @@ _NETWORK_URL = rf"(?:https://|ssh://{_USER}){_HOST}(?::\d+)?/{_PATH}|{_USER}{_HO
 _OTHER_URL = rf"(?:https?|git)://(?:[\w.%:-]+@)?{_HOST}(?::\d+)?(?:/{_PATH})?"
 _NAME = r"\w[\w./-]*"
 _RISKY_SECTIONS = frozenset(
-    "browser credential difftool filter gpg guitool hook http imap include includeif instaweb man mergetool pager "  # noqa: SIM905
+    "browser credential difftool filter gpg guitool hook http imap include includeif instaweb man mergetool pager "
     "protocol safe sendemail ssh tar trace2 uploadpack url".split()
 )
 _RISKY_VARIABLE = (

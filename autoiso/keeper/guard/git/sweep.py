@@ -6,6 +6,7 @@ over. So anything that can run code and appears while a sandbox lives is set asi
 
 import os
 import stat
+from itertools import islice
 
 from autoiso import paths, repository
 from autoiso.errors import Refusal
@@ -29,10 +30,10 @@ def looks_like_git_dir(folder: str) -> bool:
     return has("HEAD") and (has("commondir") or (has("objects") and has("refs")))
 
 
-def subfolders(folder: str) -> list[str]:
+def subfolders(folder: str, most_entries: int | None = None) -> list[str]:
     try:
         with os.scandir(folder) as listed:
-            return [entry.path for entry in listed if entry.is_dir(follow_symlinks=False)]
+            return [entry.path for entry in islice(listed, most_entries) if entry.is_dir(follow_symlinks=False)]
     except OSError:
         return []
 
@@ -197,7 +198,8 @@ class Sweep:
 
         found = tool.config_entries(entry.data)
         if found is None:
-            return self.unreadable_config(path, entry)
+            self.unreadable_config(path, entry)
+            return
         if planted(found):
             self.before_setting_aside(git_dir)
             entry = entries.read(path) or entry
@@ -214,19 +216,21 @@ class Sweep:
             entry = before if set(found) == allowed else Entry(entries.FILE, os.fsdecode(settings.serialize(found)))
             entries.overwrite(path, entry.data)
         self.journal.git_files[path] = entry
-        return None
 
     def hooks(self, git_dir: str) -> None:
         folder = f"{git_dir}/hooks"
         entry = entries.read(folder)
-        if entry is None:
-            return None
-        if entry.kind != entries.FOLDER:
-            return self._keep_or_set_aside(folder, entry, git_dir)
+        if entry and entry.kind == entries.FOLDER:
+            self._hooks_folder(folder, entry, git_dir)
+        elif entry:
+            self._keep_or_set_aside(folder, entry, git_dir)
+
+    def _hooks_folder(self, folder: str, entry: Entry, git_dir: str) -> None:
         is_covered = self.journal.covered_hooks.get(folder) == os.lstat(folder).st_ino
         listed = entries.listing(folder)
         if len(listed) > entries.MAX_LISTED and not is_covered and not self.learning:
-            return self._set_aside(folder, entry)
+            self._set_aside(folder, entry)
+            return
         planted = {}
         for path in (path for path in listed if not path.endswith(".sample")):
             hook = entries.read(path)
@@ -241,4 +245,3 @@ class Sweep:
             for path in planted:
                 if hook := entries.read(path):
                     self._set_aside(path, hook)
-        return None

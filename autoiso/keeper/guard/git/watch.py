@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Callable
-from itertools import islice
 from typing import NamedTuple
 
 from autoiso import paths, repository
@@ -69,7 +68,8 @@ class LiveSweep(Sweep):
                 self.watcher.watch(folder, inotify.APPEARED)
                 self.near[folder] = below
                 if below and not (budget is None and folder != top and repository.is_root(folder)):
-                    children += _subfolders(folder, _NEAR_ENTRIES * 20 if budget is None else budget - len(children))
+                    most = _NEAR_ENTRIES * 20 if budget is None else max(0, budget - len(children))
+                    children += [child for child in sweep.subfolders(folder, most) if not child.endswith("/.git")]
             found += level
             level = children
         return found
@@ -255,12 +255,3 @@ class LiveSweep(Sweep):
             # It is still being written, and git cannot run it until it is closed. Links are complete.
             return os.path.islink(event.path) or (os.path.exists(event.path) and os.lstat(event.path).st_nlink > 1)
         return not event.name.endswith(".sample")
-
-
-def _subfolders(folder: str, most_entries: int) -> list[str]:
-    try:
-        with os.scandir(folder) as listed:
-            first = islice(listed, max(most_entries, 0))
-            return [entry.path for entry in first if entry.name != ".git" and entry.is_dir(follow_symlinks=False)]
-    except OSError:
-        return []
