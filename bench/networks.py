@@ -56,9 +56,13 @@ def network(world):
         return lambda: float(world.run(*launcher, "python3", "bulk.py", *shape, check=True).stdout)
 
     launchers = {"direct": []} | {name: ["isolate", *each] for name, each in flags.items() if name != "none"}
-    one, many = (
-        medians({n: transfer(each, *shape) for n, each in launchers.items()}, 5) for shape in ((1, 2000), (500, 4))
-    )
-    rows = [[n, starts[n], *(t["direct"] / t[n] if n in t else "" for t in (one, many))] for n in modes]
-    table("Network modes", ["Mode", "new sandbox, ms", "throughput ÷ direct", "the same, 500 connections"], rows)
-    print(f"\nDirect, over two virtual links, is {2000 / one['direct']:.1f} GB/s.")
+
+    def race(connections, mebibytes):
+        return medians({name: transfer(each, connections, mebibytes) for name, each in launchers.items()}, 5)
+
+    times = {"1 x 2,000 MiB": race(1, 2000), "500 x 4 MiB": race(500, 4)}
+    net.admin("nsenter -t $LAN -n tc qdisc add dev near root tbf rate 10gbit burst 4mb latency 50ms")
+    times["500 x 4 MiB at 10 Gbit/s"] = race(500, 4)
+    rows = [[n, starts[n], *(t["direct"] / t[n] if n in t else "" for t in times.values())] for n in modes]
+    rows.append(["direct, in Gbit/s", "", *(2000 * 8 * 2**20 / 1e6 / t["direct"] for t in times.values())])
+    table("Network modes: start, and throughput ÷ direct", ["Mode", "new sandbox, ms", *times], rows)

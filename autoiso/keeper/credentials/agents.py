@@ -2,10 +2,10 @@
 
 import socket
 import threading
+from contextlib import suppress
 
 from autoiso.keeper.credentials import host_tools
 from autoiso.keeper.log import ALLOWED, REFUSED, Log
-from autoiso.keeper.network import relay
 from autoiso.keeper.requests import Requests
 from autoiso.policy.model import Policy
 from autoiso.protocol import Channel
@@ -75,7 +75,7 @@ class Agents:
         """Through the extra socket, on which the agent itself refuses to export."""
         host_tools.run("gpgconf", "--launch", "gpg-agent")
         with _connect(host_tools.run("gpgconf", "--list-dirs", "agent-extra-socket").strip()) as agent:
-            replies = threading.Thread(target=relay.pump, args=(agent, client), daemon=True)
+            replies = threading.Thread(target=_pass_gpg_replies, args=(agent, client), daemon=True)
             replies.start()
             try:
                 self._pass_gpg_commands(client, agent)
@@ -93,3 +93,11 @@ class Agents:
                         return client.sendall(b"ERR 67109115 Forbidden by autoiso\n")
                 agent.sendall(line)
         return None
+
+
+def _pass_gpg_replies(agent: socket.socket, client: socket.socket) -> None:
+    with suppress(OSError):
+        while data := agent.recv(1 << 16):
+            client.sendall(data)
+    with suppress(OSError):
+        client.shutdown(socket.SHUT_RDWR)

@@ -1,7 +1,5 @@
 """Copying between sockets."""
 
-import fcntl
-import os
 import socket
 import struct
 import threading
@@ -10,11 +8,12 @@ from contextlib import suppress
 from functools import partial
 
 from autoiso.keeper.loop import Loop
+from autoiso.keeper.network.splicer import Splicer
 
 MAX_CONNECTIONS = 2000
 _MAX_FLOWS = 256
-_PIPE_SIZE = 1 << 20
 _slots = threading.BoundedSemaphore(MAX_CONNECTIONS)
+_splicer = Splicer()
 
 Handler = Callable[[socket.socket], None]
 
@@ -48,37 +47,25 @@ def reset(connection: socket.socket) -> None:
 
 
 def pump(source: socket.socket, sink: socket.socket) -> None:
-    """One direction, inside the kernel, until its end."""
-    read_end, write_end = os.pipe()
-    enlarged = False
-    try:
-        while size := os.splice(source.fileno(), write_end, _PIPE_SIZE):
-            is_bulk = size >= 1 << 15
-            while size:
-                size -= os.splice(read_end, sink.fileno(), size)
-            if is_bulk and not enlarged:  # Only then: a user's pipes share a quota.
-                enlarged = True
-                with suppress(OSError):
-                    fcntl.fcntl(write_end, fcntl.F_SETPIPE_SZ, _PIPE_SIZE // max(1, threading.active_count() // 16))
-        sink.shutdown(socket.SHUT_WR)
-    except OSError:
-        for side in (source, sink):
-            with suppress(OSError):
-                side.shutdown(socket.SHUT_RDWR)
-    finally:
-        os.close(read_end)
-        os.close(write_end)
+    """One direction, until its end."""
+    _tune(sink)
+    _splicer.carry((source, sink))
 
 
 def join(first: socket.socket, second: socket.socket) -> None:
-    for side in (first, second):
-        side.settimeout(None)
-        if side.family != socket.AF_UNIX:
-            side.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    back = threading.Thread(target=pump, args=(second, first), daemon=True)
-    back.start()
-    pump(first, second)
-    back.join()
+    _tune(first)
+    _tune(second)
+    _splicer.carry((first, second), (second, first))
+
+
+def _tune(side: socket.socket) -> None:
+    if side.family == socket.AF_UNIX:
+        return
+    side.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if side.getsockname()[0].startswith(("127.", "::1")):
+        # A loopback has no congestion, and BBR's pacing timers would cost a third of the throughput.
+        with suppress(OSError):
+            side.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
 
 
 class Datagrams:
