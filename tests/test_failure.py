@@ -3,7 +3,7 @@
 import codecs
 
 import pytest
-from world import BIN, KEY
+from world import BIN, KEY, is_alive, wait_for
 
 
 @pytest.mark.parametrize(
@@ -100,6 +100,12 @@ def test_bubblewraps_errors_are_explained(world, error, advice):
 def test_a_bubblewrap_that_isolates_nothing_is_noticed(world):
     stub_bubblewrap(world, 'while [ "$1" != -- ]; do shift; done; shift; exec "$@"')
     assert "unsupported-platform" in (shown := world.refused()) and "no pid namespace" in shown
+
+
+def test_a_bubblewrap_that_dies_leaves_no_waiting_child(world):
+    stub_bubblewrap(world, f"/bin/sleep 600 & echo $! > {world.root}/child; kill -KILL $$")
+    assert "the sandbox did not start" in world.refused()
+    wait_for(lambda: not is_alive(int((world.root / "child").read_text())))
 
 
 def test_really_blocked_user_namespaces(world):

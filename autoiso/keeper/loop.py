@@ -39,7 +39,13 @@ class Loop:
                     handler()
 
 
-def wait_readable(fd: int, seconds: float) -> bool:
+def wait_for_any(fds: list[int], seconds: float) -> list[int]:
+    """Those that are readable, or whose other end has closed."""
     poll = select.poll()
-    poll.register(fd, select.POLLIN)
-    return bool(poll.poll(seconds * 1000))
+    for fd in fds:
+        poll.register(fd, select.POLLIN)
+    return [fd for fd, _ in poll.poll(seconds * 1000)]
+
+
+def wait_readable(fd: int, seconds: float) -> bool:
+    return bool(wait_for_any([fd], seconds))

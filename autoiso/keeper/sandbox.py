@@ -3,11 +3,12 @@
 import json
 import os
 import signal
+from contextlib import suppress
 
 from autoiso import paths, programs
 from autoiso.errors import Refusal, unsupported_platform
 from autoiso.keeper import host
-from autoiso.keeper.loop import wait_readable
+from autoiso.keeper.loop import wait_for_any, wait_readable
 from autoiso.launch import process
 from autoiso.launch.spawner import GRACE_SECONDS
 from autoiso.linux import landlock, mounts, namespaces, seccomp
@@ -47,6 +48,7 @@ class Sandbox:
     def _exec(self, program: str, argv: list[str], fds: list[int]) -> None:
         try:
             os.dup2(self._complaints, 2)
+            os.setpgid(0, 0)
             for fd in fds:
                 os.set_inheritable(fd, True)
             if host.scopes_abstract_sockets():
@@ -59,8 +61,12 @@ class Sandbox:
 
     def wait_until_mounted(self) -> None:
         """From here on the guard can work, while the spawner's Python starts."""
-        wait_readable(self._mounting, _START_TIMEOUT_SECONDS)
+        exited = os.pidfd_open(self.bubblewrap_pid)
+        is_mounted = self._mounting in wait_for_any([self._mounting, exited], _START_TIMEOUT_SECONDS)
         os.close(self._mounting)
+        os.close(exited)
+        if not is_mounted:
+            raise self._give_up()
         try:
             self._open_handles()
             self._check_mounts()
@@ -81,8 +87,14 @@ class Sandbox:
     def _expect_spawner(self) -> None:
         self.spawner.socket.settimeout(_START_TIMEOUT_SECONDS)
         if self.spawner.receive(16) != ["ready"]:
-            os.kill(self.bubblewrap_pid, signal.SIGKILL)
-            raise host.diagnose(os.pread(self._complaints, 1 << 16, 0).decode(errors="replace"))
+            raise self._give_up()
+
+    def _give_up(self) -> Refusal:
+        os.kill(self.bubblewrap_pid, signal.SIGKILL)
+        # If bubblewrap dies just after forking, its child waits for it for ever.
+        with suppress(ProcessLookupError):
+            os.killpg(self.bubblewrap_pid, signal.SIGKILL)
+        return host.diagnose(os.pread(self._complaints, 1 << 16, 0).decode(errors="replace"))
 
     def _open_handles(self) -> None:
         try:
@@ -117,10 +129,8 @@ class Sandbox:
             self.kill()
 
     def kill(self) -> None:
-        try:
+        with suppress(ProcessLookupError):
             signal.pidfd_send_signal(self.pidfd, signal.SIGKILL)
-        except ProcessLookupError:
-            pass
         wait_readable(self.pidfd, _START_TIMEOUT_SECONDS)
 
 
