@@ -31,6 +31,14 @@ def test_no_answer_means_no(world, terminal):
         assert world.works(READ_KEY) == approved
 
 
+def test_nothing_is_asked_through_a_pipe(world, terminal):
+    world.write(world.marker, GRANT)
+    world.inside("touch .envrc")
+    screen = terminal("sh", "-c", "autoiso review | cat; autoiso trust >/dev/null; echo status $?")
+    screen.expect(r"(?s)changed: .*\.envrc.*no terminal to ask on.*status 125")
+    assert not world.works(READ_KEY)
+
+
 def test_a_marker_written_from_inside_gains_nothing(world):
     world.inside(f"mkdir sub; echo '{GRANT}' | tee sub/.isolate > .isolate")
     assert not world.works("autoiso trust --yes || autoiso allow --yes ~ || false")

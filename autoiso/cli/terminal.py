@@ -42,12 +42,13 @@ def show_table(rows: list[list[str]], colours: dict[str, str] | None = None, ind
 
 
 def can_ask() -> bool:
-    return sys.stdin.isatty()
+    """Not into a pipe or a file either, where the question and what it is about would go unseen."""
+    return sys.stdin.isatty() and sys.stdout.isatty()
 
 
 def ask(question: str) -> str:
     if not can_ask():
-        raise Refusal("there is no terminal to ask on", "Run it in a terminal, or add --yes.")
+        raise Refusal("there is no terminal to ask on", "Run it in a terminal, with no pipe, or add --yes.")
     termios.tcflush(0, termios.TCIFLUSH)  # What was typed before the question is not an answer.
     typer.echo(f"{printable(question)} ", nl=False)
     return sys.stdin.readline().strip().lower()
