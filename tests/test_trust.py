@@ -37,6 +37,13 @@ def test_nothing_is_asked_through_a_pipe(world, terminal):
     screen = terminal("sh", "-c", "autoiso review | cat; autoiso trust >/dev/null; echo status $?")
     screen.expect(r"(?s)changed: .*\.envrc.*no terminal to ask on.*status 125")
     assert not world.works(READ_KEY)
+    # The control: with their output on the terminal, both ask.
+    screen = terminal("sh", "-c", "autoiso review; autoiso trust")
+    for question, answer in ((r"\(Enter\)\?", ""), (r"Approve\? \[y/N\]", "y")):
+        screen.expect(question)
+        screen.type(answer)
+    screen.process.wait()
+    assert world.works(READ_KEY)
 
 
 def test_a_marker_written_from_inside_gains_nothing(world):
