@@ -4,10 +4,10 @@ import gc
 import os
 import sys
 
-from autoiso import errors
-from autoiso.launch import launchers
-from autoiso.launch.ticket import Request
-from autoiso.protocol import Channel
+from autoiso.base import errors
+from autoiso.base.wire import Channel
+from autoiso.launcher import launchers
+from autoiso.state.tickets import Request
 
 
 def _start_sandbox(request: Request, launcher: Channel) -> None:
@@ -20,29 +20,29 @@ def _autoiso(arguments: list[str]) -> int:
     # tmux and the shells run these often, and cannot wait for typer.
     match arguments:
         case ["bypass"]:
-            from autoiso.launch import bypass
+            from autoiso.launcher import bypass
 
             return bypass.open_host_shell()
         case ["segment", pid] if pid.isdigit():
-            from autoiso.launch import segment
+            from autoiso.launcher import segment
 
             return segment.print_warning(int(pid))
         case ["enter", occasion, shell_pid, login]:
-            from autoiso.launch import hook
+            from autoiso.launcher import hook
 
             return hook.enter(occasion, int(shell_pid), bool(login), _start_sandbox)
         case ["landing", shell_pid]:
-            from autoiso.launch import hook
+            from autoiso.launcher import hook
 
             return hook.print_landing(int(shell_pid))
         case ["leave", shell_pid, folder, jobs]:
-            from autoiso.launch import landing
+            from autoiso.launcher import destination
 
-            return landing.ask_to_leave(int(shell_pid), folder, bool(jobs))
+            return destination.ask_to_leave(int(shell_pid), folder, bool(jobs))
         case ["resume", mode, place, folder, *rest] if len(rest) > 2:
             return launchers.resume(mode, place, folder, rest, _start_sandbox)
         case ["wrapped", name, *words]:
-            from autoiso.launch import wrapped
+            from autoiso.project import wrapped
 
             return launchers.launch("isolate", ["--", wrapped.real_program(name), *words], _start_sandbox)
     from autoiso.cli.app import run

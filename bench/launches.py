@@ -5,7 +5,7 @@ import time
 
 from timing import PYTHON, Case, medians, settle, table, timed
 
-from autoiso.paths import digest
+from autoiso.base.paths import digest
 
 FIREJAIL = "firejail --quiet --noprofile --whitelist={} --seccomp --caps.drop=all --nonewprivs --private-tmp true"
 LAUNCH = ["auto-isolate", "true"]

@@ -7,7 +7,7 @@ from world import CHECKOUT
 import autoiso
 
 PACKAGE = Path(autoiso.__file__).parent
-LAYERS = ["entry", "cli", "integration", "inspection", "keeper", "plan", "policy", "launch", "linux"]
+LAYERS = ["entry", "cli", "host", "keeper"]
 SLOW = {
     "re",
     "enum",
@@ -53,6 +53,6 @@ def test_the_path_to_a_running_sandbox_imports_nothing_slow(world):
     start = f"import sys; sys.path.append('{PACKAGE.parent}'); from autoiso.entry import main; "
     result = world.run(sys.executable, "-ISX", "importtime", "-c", start + "main('auto-isolate', ['true'])", check=True)
     loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "autoiso.launch.session" in loaded
+    assert "autoiso.launcher.session" in loaded
     assert not loaded & SLOW
     assert not [name for name in loaded if name.startswith(("autoiso.policy", "autoiso.keeper"))]

@@ -3,8 +3,8 @@ import socket
 import pytest
 from world import KEY
 
-from autoiso import resolve
-from autoiso.plan.evaluate import Evaluation
+from autoiso.policy.evaluate import Evaluation
+from autoiso.project import resolve
 
 # The shape of the original tool's marker for a graphical project.
 GUI = r"""

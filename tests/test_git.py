@@ -61,7 +61,7 @@ PLANTINGS = {
 
 
 def plant(world, planting, run):
-    from autoiso.paths import digest
+    from autoiso.base.paths import digest
 
     inside = run != "host"
     real_home = world.state / "projects" / digest(str(world.app)) / "home" if inside else world.home

@@ -8,7 +8,7 @@ import tomllib
 import pytest
 from world import BIN, CHECKOUT, KEY
 
-from autoiso.policy import schema
+from autoiso.rules import schema
 
 # How this machine reaches its package index.
 INDEX = {k: v for k, v in os.environ.items() if k.upper().startswith(("PIP_", "UV_", "SSL_")) or "proxy" in k.lower()}

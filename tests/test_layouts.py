@@ -6,9 +6,9 @@ from itertools import pairwise
 import pytest
 from world import BIN
 
-from autoiso import resolve
-from autoiso.plan.evaluate import Evaluation
 from autoiso.plan.plan import make_plan
+from autoiso.policy.evaluate import Evaluation
+from autoiso.project import resolve
 
 TOP = ("bin", "sbin", "lib", "lib64")
 

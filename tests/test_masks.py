@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from world import wait_for
 
-from autoiso.launch.ticket import Inputs
 from autoiso.policy.patterns import PatternList, name_filter
-from autoiso.policy.rules import Rule
+from autoiso.rules.rule import Rule
+from autoiso.state.tickets import Inputs
 
 SECRET = "dummy-env-secret"
 
@@ -258,11 +258,11 @@ def test_no_walk_without_a_pattern_and_one_for_all(world):
 def test_the_search_is_bounded(in_process, monkeypatch):
     from types import SimpleNamespace
 
-    from autoiso import resolve
-    from autoiso.errors import Refusal
-    from autoiso.keeper.guard import search
-    from autoiso.plan.evaluate import Evaluation
+    from autoiso.base.errors import Refusal
+    from autoiso.guard import search
     from autoiso.plan.plan import make_plan
+    from autoiso.policy.evaluate import Evaluation
+    from autoiso.project import resolve
 
     deny(in_process, "*.pem")
     monkeypatch.setattr(search, "MAX_ENTRIES", 2)

@@ -325,7 +325,7 @@ int main(int argc, char **argv) {
 
 
 def test_the_log_is_bounded(in_process):
-    from autoiso.keeper import log
+    from autoiso.state import log
 
     in_process.inside("true")
     book = log.Log(str(in_process.app))

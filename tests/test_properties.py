@@ -11,16 +11,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from world import KEY, wait_for
 
-from autoiso import protocol, resolve
-from autoiso.errors import Refusal
-from autoiso.launch.job import Job
-from autoiso.launch.process import Command
+from autoiso.base import wire
+from autoiso.base.errors import Refusal
+from autoiso.base.pane_messages import Job
+from autoiso.base.wire import Channel
+from autoiso.linux.process import Command
 from autoiso.plan import describe
-from autoiso.plan.evaluate import Evaluation, approve
 from autoiso.plan.plan import make_plan
-from autoiso.policy import bash_marker, hosts
-from autoiso.policy.parse import parse
-from autoiso.protocol import Channel
+from autoiso.policy import bash_options
+from autoiso.policy.evaluate import Evaluation, approve
+from autoiso.project import resolve
+from autoiso.rules import hosts
+from autoiso.rules.parse import parse
 
 FOLDERS = ["~/a", "~/a/b", "~/a/b/c", "~/d", "~/lab/app/src"]
 PATHS = st.lists(st.sampled_from(FOLDERS), max_size=3)
@@ -134,7 +136,7 @@ def test_a_mangled_marker_parses_or_is_refused_with_its_line(marker, data):
 
 
 WORDS = [
-    *bash_marker._ARITY,
+    *bash_options._ARITY,
     "--cap-add",
     "--args",
     "--",
@@ -160,7 +162,7 @@ WORDS = [
 @given(st.lists(st.sampled_from(WORDS), max_size=6))
 def test_any_bash_options_translate_to_known_rules_or_are_refused(words):
     try:
-        rules = bash_marker.translate(words, "/p/.isolate", " ".join(words), {})
+        rules = bash_options.translate(words, "/p/.isolate", " ".join(words), {})
     except Refusal as refusal:
         assert refusal.cause.removeprefix("unsupported-policy: ").startswith("/p/.isolate")
         return
@@ -252,14 +254,14 @@ def test_the_launcher_survives_any_spawner(world):
     world.pane()
     [path] = world.runtime.glob("autoiso/sandboxes/*/keeper.sock")
     path.rename(path.with_name("real"))
-    listener = protocol.listen(str(path))
+    listener = wire.listen(str(path))
 
     @settings(max_examples=120)
     @given(st.lists(MESSAGES, max_size=3))
     def check(messages):
         quiet = {"stderr": subprocess.PIPE, "start_new_session": True}
         launcher = world.start("auto-isolate", "cat", world.home / ".ssh/id_ed25519", **quiet)
-        keeper = protocol.accept(listener)
+        keeper = wire.accept(listener)
         monitor = Channel.adopt(keeper.receive_with_fds()[1][0])
         keeper.send("joined")
         for fd in Job.receive(monitor)[1]:

@@ -9,10 +9,11 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from autoiso.keeper.network import dialer, names, proxy
-from autoiso.policy import hosts
 from autoiso.policy.model import Policy
 from autoiso.policy.switches import INTERNET, LOCAL, Switch
+from autoiso.rules import hosts
+from autoiso.services.network import names
+from autoiso.services.transport import dialer, proxy
 
 PIECES = [
     "site",

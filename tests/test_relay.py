@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from world import wait_for
 
-from autoiso.keeper.network import relay
+from autoiso.services.transport import relay
 
 
 def relayed():

@@ -11,12 +11,13 @@ from typing import Annotated, Any
 
 import typer
 
-from autoiso import paths, programs, resolve
+from autoiso.base import paths
+from autoiso.base.errors import Refusal
 from autoiso.cli.terminal import ALWAYS_ASK, Json, ask, can_ask, require_host, show, show_json, show_table
-from autoiso.errors import Refusal
-from autoiso.keeper import log as logs
-from autoiso.keeper.instances import Instance
-from autoiso.keeper.requests import NO
+from autoiso.project import programs, resolve
+from autoiso.services.questions import NO
+from autoiso.state import log as logs
+from autoiso.state.instances import Instance
 
 app = typer.Typer()
 

@@ -8,20 +8,22 @@ from typing import Annotated, Any
 
 import typer
 
-from autoiso import admin, errors, paths, programs, records, resolve
+from autoiso.base import errors, paths
+from autoiso.base.errors import Refusal
 from autoiso.cli import views
-from autoiso.cli.inside import ask_keeper, own_pane, request_instead
 from autoiso.cli.markers import marked_location
 from autoiso.cli.terminal import Yes, ask, confirm, require_host, show
-from autoiso.errors import Refusal
-from autoiso.integration import panes
-from autoiso.integration.panes import TmuxPane
-from autoiso.keeper.instances import Instance
-from autoiso.keeper.loop import wait_readable
-from autoiso.launch import bypass, launch
-from autoiso.launch import pane as labels
-from autoiso.launch.pane import Pane
-from autoiso.launch.process import Command
+from autoiso.host import panes
+from autoiso.host.panes import TmuxPane
+from autoiso.inside.control import ask_keeper, own_pane, request_instead
+from autoiso.launcher import bypass, launch
+from autoiso.launcher import tmux_pane as labels
+from autoiso.launcher.tmux_pane import Pane
+from autoiso.linux.loop import wait_readable
+from autoiso.linux.process import Command
+from autoiso.project import admin, programs, resolve
+from autoiso.state import path_sets
+from autoiso.state.instances import Instance
 
 app = typer.Typer()
 
@@ -155,7 +157,7 @@ def off(pane: OnePane = False, target: Target = None, yes: Yes = False) -> None:
     if location.is_required:
         raise Refusal(f"{paths.ADMIN_POLICY} requires isolation here", "Ask this machine's administrator.")
     confirm(f"Open new panes of {paths.shorten(location.switch_name)} on the host, NOT isolated?", yes)
-    records.OFF.add(location.switch_name)
+    path_sets.OFF.add(location.switch_name)
     show("Off for new panes; open ones stay as they are. `autoiso on` undoes it.")
 
 
@@ -172,7 +174,7 @@ def on(pane: OnePane = False, target: Target = None, yes: Yes = False) -> None:
             Command.of([programs.own("isolate")]).exec()
     else:
         request_instead()
-        records.OFF.discard(marked_location().switch_name)
+        path_sets.OFF.discard(marked_location().switch_name)
         show("On for new panes; open ones stay as they are.")
 
 

@@ -7,21 +7,23 @@ from typing import Annotated, Any
 
 import typer
 
-from autoiso import files, paths
-from autoiso.cli.inside import request_instead
+from autoiso.base import files, paths
+from autoiso.base.errors import Refusal
 from autoiso.cli.markers import NEXT, marked_location, own_file, show_change
 from autoiso.cli.terminal import Yes, confirm, show
-from autoiso.errors import Refusal
-from autoiso.integration import registries as package_registries
-from autoiso.keeper.guard.git import tool
-from autoiso.keeper.instances import Instance
-from autoiso.plan import links
-from autoiso.plan.evaluate import Evaluation, approve
+from autoiso.guard.git import tool
+from autoiso.host import registries as package_registries
+from autoiso.inside.control import request_instead
 from autoiso.plan.plan import make_plan
-from autoiso.policy import editing, expand, hosts, switches, trust
-from autoiso.policy.parse import parse
+from autoiso.policy import expand, switches
+from autoiso.policy.evaluate import Evaluation, approve
 from autoiso.policy.patterns import DENY
-from autoiso.resolve import Location
+from autoiso.project import links
+from autoiso.project.resolve import Location
+from autoiso.rules import editing, hosts
+from autoiso.rules.parse import parse
+from autoiso.state import approvals
+from autoiso.state.instances import Instance
 
 app = typer.Typer()
 
@@ -122,7 +124,7 @@ def _add(location: Location, path: str, additions: dict[str, list[Any]], yes: bo
         raise Refusal(f"{internet.origin} does not allow that", "Change it there, then run `autoiso trust`.")
     if show_change(evaluation.policy, after):
         confirm(f"Add this to {paths.shorten(path)}?", yes)
-    with trust.lock():
+    with approvals.lock():
         if files.read(path) != old.content:
             raise Refusal(f"{path} changed meanwhile", "Run the command again.")
         files.rewrite(path, content)

@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from autoiso import paths
+from autoiso.base import paths
+from autoiso.base.errors import Refusal
 from autoiso.cli.terminal import Json, Yes, confirm, require_host, show, show_json, show_table
-from autoiso.errors import Refusal
-from autoiso.inspection.review import known_projects
-from autoiso.keeper import seeds
-from autoiso.keeper.instances import Instance, project_lock
+from autoiso.host.review import known_projects
+from autoiso.keeper import home_copies
+from autoiso.state.instances import Instance, project_lock
 
 app = typer.Typer()
 
@@ -77,5 +77,5 @@ def _remove(project: str, yes: bool) -> None:
                     if not os.path.islink(child):
                         os.chmod(child, 0o700)
             shutil.rmtree(folder)
-        seeds.forget(project)
+        home_copies.forget(project)
     show("Deleted.")

@@ -3,7 +3,7 @@
 import typer
 
 from autoiso.cli.terminal import Json, paint, require_host, show_json, show_table
-from autoiso.inspection import doctor as probes
+from autoiso.host import doctor as probes
 
 app = typer.Typer()
 
@@ -27,8 +27,8 @@ def doctor(as_json: Json = False) -> None:
 @app.command()
 def verify(as_json: Json = False) -> None:
     """Prove each boundary on this machine, with throwaway folders and dummy secrets."""
-    from autoiso.inspection import throwaway
-    from autoiso.inspection import verify as verifier
+    from autoiso.host.verify import run as verifier
+    from autoiso.host.verify import throwaway
 
     require_host("verify")
     colours = {throwaway.PASSED: "green", throwaway.NOT_TESTABLE: "yellow", throwaway.FAILED: "red"}

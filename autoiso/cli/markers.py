@@ -7,17 +7,19 @@ from typing import Annotated
 
 import typer
 
-from autoiso import files, paths, records, resolve
-from autoiso.cli.inside import request_instead
+from autoiso.base import files, paths
+from autoiso.base.errors import Refusal
 from autoiso.cli.terminal import Yes, confirm, show, show_table
-from autoiso.errors import Refusal
-from autoiso.keeper.answers import Answers
-from autoiso.plan import grants, links
-from autoiso.plan.evaluate import Evaluation, Marker, approve
-from autoiso.policy import editing, trust
+from autoiso.inside.control import request_instead
+from autoiso.plan import grants
+from autoiso.policy.evaluate import Evaluation, Marker, approve
 from autoiso.policy.model import Policy
-from autoiso.policy.parse import decode
-from autoiso.resolve import Location
+from autoiso.project import links, resolve
+from autoiso.project.resolve import Location
+from autoiso.rules import editing
+from autoiso.rules.parse import decode
+from autoiso.state import approvals, path_sets
+from autoiso.state.answers import Answers
 
 app = typer.Typer()
 
@@ -45,7 +47,7 @@ def init(folder: Folder = ".") -> None:
     with open(marker, "x") as file:
         file.write(editing.TEMPLATE)
     if not paths.is_inside():
-        records.MARKED.add(os.path.dirname(marker))
+        path_sets.MARKED.add(os.path.dirname(marker))
     show(f"Wrote {paths.shorten(marker)}. New panes in this tree are isolated.")
 
 
@@ -73,19 +75,19 @@ def trust_markers(folder: Folder = ".", yes: Yes = False) -> None:
     changed = show_change(evaluation.policy, evaluation.merge(approved))
     for path in gone:
         show(f"- {paths.shorten(path)} is gone, and will no longer mark its tree", "red")
-    renamed = [path for path in records.RENAMED.members() if paths.is_within(path, location.project or location.cwd)]
+    renamed = [path for path in path_sets.RENAMED.members() if paths.is_within(path, location.project or location.cwd)]
     for path in renamed:
         show(f"- deny {paths.shorten(path)}, the new name of a denied file", "red")
     changed = changed or bool(renamed)
     if changed or gone:
         confirm("Approve?", yes)
-    with trust.lock():
+    with approvals.lock():
         for path in renamed:
-            records.RENAMED.discard(path)
+            path_sets.RENAMED.discard(path)
         # What was shown is what is stored, whatever the files hold by now.
         for marker in approved:
             if marker.path in gone:
-                trust.forget(marker.path)
+                approvals.forget(marker.path)
             elif marker.content is not None:
                 approve(marker, location)
     show(f"Approved. {NEXT}" if changed or gone else "Approved; no permission changes.")
@@ -110,8 +112,8 @@ def forget(folder: Folder = ".", yes: Yes = False) -> None:
         raise Refusal(f"no {paths.MARKER} marks {os.path.realpath(folder)}", "There is nothing to forget.")
     marker, project = os.path.join(marked[-1], paths.MARKER), resolve.locate(os.path.realpath(folder)).project
     confirm(f"Forget the approval and the past restrictions of {paths.shorten(marker)}, and your answers here?", yes)
-    with trust.lock():
-        trust.forget(marker)
+    with approvals.lock():
+        approvals.forget(marker)
     Answers(project).forget()
     show("Forgotten. The file still marks its tree." if files.exists(marker) else "Forgotten.")
 

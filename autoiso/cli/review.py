@@ -4,12 +4,13 @@ from typing import Annotated
 
 import typer
 
-from autoiso import paths, resolve
+from autoiso.base import paths
+from autoiso.base.errors import Refusal
 from autoiso.cli.terminal import Json, ask, can_ask, require_host, show, show_json
-from autoiso.errors import Refusal
-from autoiso.inspection import review as reviewing
-from autoiso.keeper import ledger
-from autoiso.keeper.ledger import Item, Ledger
+from autoiso.host import review as reviewing
+from autoiso.project import resolve
+from autoiso.state import reviews
+from autoiso.state.reviews import Item, ReviewQueue
 
 app = typer.Typer()
 
@@ -38,7 +39,7 @@ def review(
             _present(book, item, yes)
 
 
-def _decide_by_id(pending: list[tuple[Ledger, Item]], verdicts: dict[str, bool]) -> None:
+def _decide_by_id(pending: list[tuple[ReviewQueue, Item]], verdicts: dict[str, bool]) -> None:
     if unknown := verdicts.keys() - {"all", *(item.id for _, item in pending)}:
         raise Refusal(f"nothing to review has the id {min(unknown)}", "List the entries with `autoiso review`.")
     for book, item in pending:
@@ -46,7 +47,7 @@ def _decide_by_id(pending: list[tuple[Ledger, Item]], verdicts: dict[str, bool])
             _decide(book, item, accepted)
 
 
-def _present(book: Ledger, item: Item, only_list: bool) -> None:
+def _present(book: ReviewQueue, item: Item, only_list: bool) -> None:
     show(f"{item.id}  {item.kind}: {paths.shorten(item.path)}", "yellow")
     lines = reviewing.diff(item)
     for line in lines[:_MAX_LINES]:
@@ -54,14 +55,14 @@ def _present(book: Ledger, item: Item, only_list: bool) -> None:
     if len(lines) > _MAX_LINES:
         show(f"  {len(lines) - _MAX_LINES} more lines are NOT shown; see `autoiso review --json`.", "yellow")
     if not only_list and can_ask():
-        keep_out = "revert" if item.kind == ledger.CHANGED else "reject"
+        keep_out = "revert" if item.kind == reviews.CHANGED else "reject"
         answer = ask(f"[a]ccept on the host, [r] {keep_out}, or leave for later (Enter)?")
         if answer in ("a", "r"):
             _decide(book, item, accepted=answer == "a")
     show()
 
 
-def _decide(book: Ledger, item: Item, accepted: bool) -> None:
+def _decide(book: ReviewQueue, item: Item, accepted: bool) -> None:
     if accepted:
         reviewing.accept(book, item)
         show(f"Accepted {paths.shorten(item.path)}.")

@@ -7,15 +7,17 @@ from typing import Annotated
 
 import typer
 
-from autoiso import files, paths, programs, records
+from autoiso.base import files, paths
+from autoiso.base.errors import Refusal
 from autoiso.cli.terminal import Yes, confirm, require_host, show
-from autoiso.errors import Refusal
-from autoiso.integration import blocks, shells, shims
-from autoiso.integration.blocks import Change
-from autoiso.keeper.guard import logins
-from autoiso.launch.ticket import Inputs
+from autoiso.guard import logins
+from autoiso.host import blocks, shells, shims
+from autoiso.host.blocks import Change
 from autoiso.policy import profiles
-from autoiso.policy.rules import Rule
+from autoiso.project import programs
+from autoiso.rules.rule import Rule
+from autoiso.state import path_sets
+from autoiso.state.tickets import Inputs
 
 app = typer.Typer()
 
@@ -31,7 +33,7 @@ def setup(
     yes: Yes = False,
 ) -> None:
     """Add one marked block to your shell's and tmux's config, and load it into a running tmux."""
-    from autoiso.integration import tmux
+    from autoiso.host import tmux
 
     require_host("setup")
     has_tmux = programs.find("tmux") is not None
@@ -89,7 +91,7 @@ def wrap(
     require_host("wrap")
     if undo:
         files.remove(shims.path_of(program))
-        records.SHARED_LOGINS.discard(program)
+        path_sets.SHARED_LOGINS.discard(program)
         shutil.rmtree(logins.store(program), ignore_errors=True)  # Each sandbox keeps its copy.
         show(f"{program} is no longer wrapped.")
         return
@@ -99,7 +101,7 @@ def wrap(
             raise Refusal(f"the profile {program} names no login file", "Add `logins` under [home] in a profile.")
     shims.create(program)
     if share_login:
-        records.SHARED_LOGINS.add(program)
+        path_sets.SHARED_LOGINS.add(program)
     show(f"{program} now runs isolated. Log in inside, {'once' if share_login else 'once for each project'}.")
     if shutil.which(program) != shims.path_of(program):
         show(f"This needs {paths.shorten(paths.shims_dir())} first on PATH; the shell hook puts it there.", "yellow")
@@ -108,7 +110,7 @@ def wrap(
 @app.command(hidden=True)
 def tmux() -> None:
     """Load the plugin into the tmux server that runs this command."""
-    from autoiso.integration import tmux as plugin
+    from autoiso.host import tmux as plugin
 
     plugin.load(plugin.current_server())
 

@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from autoiso import paths
-from autoiso.errors import Refusal, printable
+from autoiso.base import paths
+from autoiso.base.errors import Refusal, printable
 
 ALWAYS_ASK = "AUTOISO_ALWAYS_ASK"
 

@@ -6,17 +6,20 @@ from typing import Annotated, Any
 
 import typer
 
-from autoiso import paths, resolve
-from autoiso.cli.inside import ask_keeper, own_pane
+from autoiso.base import paths
+from autoiso.bubblewrap import support
 from autoiso.cli.terminal import Json, require_host, show, show_json, show_table
-from autoiso.keeper import host, report, start
-from autoiso.keeper.instances import Instance
-from autoiso.launch import bypass
+from autoiso.inside.control import ask_keeper, own_pane
+from autoiso.keeper import start
+from autoiso.launcher import bypass
 from autoiso.plan import describe
-from autoiso.plan.evaluate import Evaluation
+from autoiso.plan import status as report
 from autoiso.plan.plan import make_plan
-from autoiso.policy import hosts
-from autoiso.resolve import Location
+from autoiso.policy.evaluate import Evaluation
+from autoiso.project import resolve
+from autoiso.project.resolve import Location
+from autoiso.rules import hosts
+from autoiso.state.instances import Instance
 
 app = typer.Typer()
 
@@ -114,7 +117,7 @@ def _plan() -> Any:
         return ask_keeper("plan")
     plan = make_plan(Evaluation(_here(), []))
     start.add_own_mounts(plan, Instance("SANDBOX"))
-    return describe.launch(plan, host.needs_own_network(plan.policy))
+    return describe.launch(plan, support.needs_own_network(plan.policy))
 
 
 def _show_plan(plan: dict[str, Any]) -> None:

@@ -6,17 +6,17 @@ import os
 import socket
 from functools import partial
 
-from autoiso import errors, files, paths, protocol
-from autoiso.errors import Refusal
-from autoiso.keeper.guard.handle import GuardHandle
-from autoiso.keeper.instances import Instance
-from autoiso.keeper.loop import Loop
-from autoiso.keeper.members import Member, Members
-from autoiso.keeper.outlets import Outlets
+from autoiso.base import errors, files, paths, wire
+from autoiso.base.errors import Refusal
+from autoiso.base.wire import Channel
+from autoiso.inside.spawner import GRACE_SECONDS
+from autoiso.keeper.guard_process import GuardHandle
+from autoiso.keeper.panes import Member, Members
 from autoiso.keeper.sandbox import Sandbox
-from autoiso.launch.spawner import GRACE_SECONDS
+from autoiso.keeper.services import Outlets
+from autoiso.linux.loop import Loop
 from autoiso.plan.plan import Plan
-from autoiso.protocol import Channel
+from autoiso.state.instances import Instance
 
 
 class Keeper:
@@ -33,18 +33,18 @@ class Keeper:
         git_settings.update(remotes_are_own)
         self.outlets.listen(os.path.basename(paths.INSIDE_DESK), self._serve_desk)
         self.guard = GuardHandle(plan, sandbox, instance.folder, self.loop, git_settings)
-        self.listener = protocol.listen(instance.socket)
+        self.listener = wire.listen(instance.socket)
         # Each keeper with panes holds this shared, so that an idle one can tell whether it is the last.
         self.in_use = os.open(f"{paths.project_dir(plan.location.project)}/panes.lock", os.O_CREAT, 0o600)
 
     def serve(self, first: Channel) -> None:
         self._admit(first)
-        self.loop.add(self.listener.fileno(), lambda: self._admit(protocol.accept(self.listener)))
+        self.loop.add(self.listener.fileno(), lambda: self._admit(wire.accept(self.listener)))
         self.loop.add(self.sandbox.pidfd, self._end)
         self.loop.run()
 
     def _serve_desk(self, connection: socket.socket) -> None:
-        from autoiso.keeper.desk import Desk
+        from autoiso.services.control.server import Desk
 
         Desk(self.instance, self.plan, self.members, self.outlets).serve(connection)
 

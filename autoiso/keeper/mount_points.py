@@ -6,11 +6,11 @@ A sandbox may have left links there, and bubblewrap before 0.12 would follow the
 import os
 import stat
 
-from autoiso import files, paths
-from autoiso.keeper.private_files import PrivateFile
+from autoiso.base import files, paths
+from autoiso.bubblewrap import view as kinds
+from autoiso.bubblewrap.view import Mount, View
 from autoiso.linux import mounts
-from autoiso.plan import view as kinds
-from autoiso.plan.view import Mount, View
+from autoiso.state.private_files import PrivateFile
 
 
 def prepare(view: View, project: str, alone: bool) -> list[Mount]:

@@ -5,20 +5,19 @@ import os
 import signal
 from contextlib import suppress
 
-from autoiso import paths, programs
-from autoiso.errors import Refusal, unsupported_platform
-from autoiso.keeper import host
-from autoiso.keeper.loop import wait_for_any, wait_readable
-from autoiso.launch import process
-from autoiso.launch.spawner import GRACE_SECONDS
-from autoiso.linux import landlock, mounts, namespaces, seccomp
-from autoiso.plan import bubblewrap, system
-from autoiso.plan import view as kinds
-from autoiso.plan.view import Mount
-from autoiso.protocol import Channel
+from autoiso.base import paths
+from autoiso.base.errors import Refusal, unsupported_platform
+from autoiso.base.wire import Channel
+from autoiso.bubblewrap import arguments, support, system
+from autoiso.bubblewrap import view as kinds
+from autoiso.bubblewrap.view import Mount
+from autoiso.inside.spawner import GRACE_SECONDS
+from autoiso.linux import landlock, mounts, namespaces, process, seccomp
+from autoiso.linux.loop import wait_for_any, wait_readable
+from autoiso.project import programs
 
 _START_TIMEOUT_SECONDS = 30
-_SPAWNER = "import sys;sys.path.insert(0,sys.argv[1]);from autoiso.launch.spawner import serve;serve(int(sys.argv[2]))"
+_SPAWNER = "import sys;sys.path.insert(0,sys.argv[1]);from autoiso.inside.spawner import serve;serve(int(sys.argv[2]))"
 
 
 class Sandbox:
@@ -26,10 +25,10 @@ class Sandbox:
         """Returns at once; `wait_until_mounted` and `wait_until_ready` come next."""
         self.planned = planned
         self.own_network = own_network
-        program = host.bubblewrap()
+        program = support.bubblewrap()
         self.spawner, spawner_end = Channel.pair()
         self._complaints, self._info, options = (os.memfd_create(n) for n in ("stderr", "info", "options"))
-        os.pwrite(options, os.fsencode("\0".join([*bubblewrap.arguments(planned, own_network), ""])), 0)
+        os.pwrite(options, os.fsencode("\0".join([*arguments.arguments(planned, own_network), ""])), 0)
         syscall_filter = seccomp.compile_filter()
         # bubblewrap reads this once the mounts are made, and closes it.
         go_ahead, self._mounting = os.pipe()
@@ -51,7 +50,7 @@ class Sandbox:
             os.setpgid(0, 0)
             for fd in fds:
                 os.set_inheritable(fd, True)
-            if host.scopes_abstract_sockets():
+            if support.scopes_abstract_sockets():
                 landlock.scope_abstract_sockets()
             os.execve(program, argv, {})  # bubblewrap's own environment stays readable in /proc
         except OSError as error:
@@ -94,7 +93,7 @@ class Sandbox:
         # If bubblewrap dies just after forking, its child waits for it for ever.
         with suppress(ProcessLookupError):
             os.killpg(self.bubblewrap_pid, signal.SIGKILL)
-        return host.diagnose(os.pread(self._complaints, 1 << 16, 0).decode(errors="replace"))
+        return support.diagnose(os.pread(self._complaints, 1 << 16, 0).decode(errors="replace"))
 
     def _open_handles(self) -> None:
         try:
@@ -135,4 +134,4 @@ class Sandbox:
 
 
 def _not_isolated(what: str) -> Refusal:
-    return unsupported_platform(f"{host.bubblewrap()} {what}", "Reinstall your distribution's bubblewrap.")
+    return unsupported_platform(f"{support.bubblewrap()} {what}", "Reinstall your distribution's bubblewrap.")

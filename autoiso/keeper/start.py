@@ -7,19 +7,21 @@ import resource
 import signal
 from typing import TYPE_CHECKING
 
-from autoiso import errors, files, paths, records, resolve
-from autoiso.errors import Refusal
-from autoiso.keeper import host, mount_points
-from autoiso.keeper.instances import Instance, project_lock
+from autoiso.base import errors, files, paths
+from autoiso.base.errors import Refusal
+from autoiso.base.wire import Channel
+from autoiso.bubblewrap import support
+from autoiso.bubblewrap import view as kinds
+from autoiso.bubblewrap.view import Mount
+from autoiso.keeper import mount_points
 from autoiso.keeper.sandbox import Sandbox
-from autoiso.launch import process
-from autoiso.launch.ticket import Request, Ticket
-from autoiso.plan import view as kinds
-from autoiso.plan.evaluate import Evaluation
+from autoiso.linux import process
 from autoiso.plan.plan import Plan, make_plan
-from autoiso.plan.view import Mount
-from autoiso.policy import trust
-from autoiso.protocol import Channel
+from autoiso.policy.evaluate import Evaluation
+from autoiso.project import resolve
+from autoiso.state import approvals, path_sets
+from autoiso.state.instances import Instance, project_lock
+from autoiso.state.tickets import Request, Ticket
 
 if TYPE_CHECKING:
     from autoiso.keeper.keeper import Keeper
@@ -63,7 +65,7 @@ def _detach(launcher: Channel) -> None:
 
 
 def _evaluate(request: Request) -> tuple[Request, Evaluation]:
-    with trust.lock():
+    with approvals.lock():
         resolve.note_collections(request.location)
         while True:
             request = Request(resolve.locate(request.location.cwd), request.flags)
@@ -111,22 +113,22 @@ def _start(plan: Plan, new_id: str) -> Provided:
     project = plan.location.project
     alone = not Instance.all(project)
     _record_writable(plan)
-    own_network = host.needs_own_network(plan.policy)
+    own_network = support.needs_own_network(plan.policy)
     instance = Instance.create(project, new_id)
     try:
         _write_own_files(plan, instance)
         add_own_mounts(plan, instance)
         sandbox = Sandbox(mount_points.prepare(plan.view, project, alone), own_network)
         # These load while bubblewrap and the spawner start.
-        from autoiso.keeper import seeds, shortcut
-        from autoiso.keeper.guard.journal import Journal
+        from autoiso.keeper import home_copies, shebangs
         from autoiso.keeper.keeper import Keeper
+        from autoiso.state.journal import Journal
 
-        seeds.sow(plan)
-        shortcut.install()
+        home_copies.sow(plan)
+        shebangs.install()
         # No sandbox is unaccounted for, and none of another project could ever write here.
         above = paths.lineage(project or "/")[1:]
-        remotes_are_own = not Journal.all(project) and not any(folder in records.WRITABLE for folder in above)
+        remotes_are_own = not Journal.all(project) and not any(folder in path_sets.WRITABLE for folder in above)
         # After the fork, so that panes keep the user's limit.
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
@@ -146,7 +148,7 @@ def _record_writable(plan: Plan) -> None:
         files.write(name_file, os.fsencode(plan.location.project))
     for mount in plan.view.by_path.values():
         if mount.kind == kinds.WRITABLE and not paths.is_within(mount.source, "/dev"):
-            records.WRITABLE.add(mount.source)
+            path_sets.WRITABLE.add(mount.source)
             # What does not exist cannot be made read-only, and the sandbox could create it.
             if paths.is_within(os.path.realpath(paths.config_dir()), mount.source):
                 files.make_private_dirs(paths.config_dir())

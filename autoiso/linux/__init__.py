@@ -1,1 +1,1 @@
-"""Every call through ctypes."""
+"""The kernel's interfaces: every ctypes call, helper processes, waiting, and walking trees."""

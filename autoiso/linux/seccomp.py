@@ -5,7 +5,7 @@ import errno
 import os
 import termios
 
-from autoiso.errors import unsupported_platform
+from autoiso.base.errors import unsupported_platform
 
 # ptrace, unshare, mount and pivot_root stay: debuggers and nested sandboxes need them.
 _DENIED = (

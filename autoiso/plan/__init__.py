@@ -1,1 +1,1 @@
-"""From a policy and facts about the host to mounts and bubblewrap arguments."""
+"""From a policy and facts about the host to what a sandbox gets."""

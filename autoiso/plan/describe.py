@@ -4,12 +4,12 @@ import os
 import shlex
 from typing import Any
 
-from autoiso import paths
-from autoiso.plan import bubblewrap
-from autoiso.plan import view as kinds
-from autoiso.plan.evaluate import Evaluation, Marker
+from autoiso.base import paths
+from autoiso.bubblewrap import arguments
+from autoiso.bubblewrap import view as kinds
 from autoiso.plan.plan import Plan
 from autoiso.policy import patterns
+from autoiso.policy.evaluate import Evaluation, Marker
 
 _VERDICTS = {
     kinds.READ_ONLY: "read-only",
@@ -107,5 +107,5 @@ def launch(plan: Plan, own_network: bool) -> dict[str, Any]:
             for each in plan.policy.pattern_lists
             for pattern in each.patterns
         ],
-        "bubblewrap": bubblewrap.arguments(mounts, own_network),
+        "bubblewrap": arguments.arguments(mounts, own_network),
     }

@@ -4,16 +4,16 @@ import os
 import re
 import stat
 
-from autoiso import files, paths, resolve
-from autoiso.errors import Refusal
-from autoiso.launch.ticket import Inputs, code_stamp
-from autoiso.memo import Memo
-from autoiso.plan import links
-from autoiso.plan import view as kinds
-from autoiso.plan.links import Trail
+from autoiso.base import files, paths
+from autoiso.base.cache import Cache
+from autoiso.base.errors import Refusal
+from autoiso.bubblewrap import view as kinds
+from autoiso.bubblewrap.view import Mount, View
 from autoiso.plan.redact import redact
-from autoiso.plan.view import Mount, View
 from autoiso.policy import expand
+from autoiso.project import links, resolve
+from autoiso.project.links import Trail
+from autoiso.state.tickets import Inputs, code_stamp
 
 MAX_ENTRIES = 5000
 _MAX_SCRIPT = 1 << 16
@@ -34,7 +34,7 @@ class Dotfiles:
         self.inputs = inputs
         # Plugins are not scanned, and seeds are copied instead.
         self.skipped = {links.follow(path).real for path in tools} | {links.in_real_folder(path) for path in seeds}
-        self.memo = Memo("dotfiles", code_stamp())
+        self.memo = Cache("dotfiles", code_stamp())
         self.seen: set[str] = set()
         self.stand_ins: dict[str, bytes] = {}  # by the path where each appears
         self.folders: list[str] = []  # to make in the private home

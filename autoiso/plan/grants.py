@@ -3,15 +3,16 @@
 import os
 import stat
 
-from autoiso import paths, records, repository
-from autoiso.errors import Refusal, unsupported_policy
-from autoiso.launch.ticket import Inputs
-from autoiso.plan import links
-from autoiso.plan import view as kinds
-from autoiso.plan.view import View
+from autoiso.base import paths
+from autoiso.base.errors import Refusal, unsupported_policy
+from autoiso.bubblewrap import view as kinds
+from autoiso.bubblewrap.view import View
 from autoiso.policy import model
 from autoiso.policy.model import Grant, Policy
-from autoiso.resolve import Location
+from autoiso.project import links, repository
+from autoiso.project.resolve import Location
+from autoiso.state import path_sets
+from autoiso.state.tickets import Inputs
 
 _KINDS = {model.READ: kinds.READ_ONLY, model.WRITE: kinds.WRITABLE, model.DEVICE: kinds.DEVICE}
 _SANDBOX_OWN = ("/", "/dev", "/dev/pts", "/run", "/tmp")
@@ -40,7 +41,7 @@ def add_project(view: View, location: Location) -> list[str]:
             if trail.links or not trail.status:
                 raise Refusal(f"{path} changed during the launch", "Try again.")
             view.expose(trail, kinds.WRITABLE, origin)
-    if project in records.COLLECTIONS and project not in records.WHOLE:
+    if project in path_sets.COLLECTIONS and project not in path_sets.WHOLE:
         return [f"{paths.shorten(project)} is a collection, and this pane can write to every project in it"]
     return []
 

@@ -2,15 +2,15 @@
 
 import os
 
-from autoiso import paths
-from autoiso.errors import Refusal
-from autoiso.launch import wrapped
-from autoiso.launch.ticket import Inputs
-from autoiso.plan import keyrings, links, toolchains
-from autoiso.plan import view as kinds
+from autoiso.base import paths
+from autoiso.base.errors import Refusal
+from autoiso.bubblewrap import view as kinds
+from autoiso.bubblewrap.view import Mount, View
+from autoiso.plan import keyrings, toolchains
 from autoiso.plan.dotfiles import Dotfiles
-from autoiso.plan.view import Mount, View
 from autoiso.policy.model import Policy
+from autoiso.project import links, wrapped
+from autoiso.state.tickets import Inputs
 
 
 def add_private_folders(view: View, project: str) -> None:

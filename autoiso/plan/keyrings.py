@@ -3,10 +3,10 @@
 import os
 import re
 
-from autoiso import files, paths
-from autoiso.plan import links
+from autoiso.base import files, paths
 from autoiso.plan.dotfiles import Dotfiles
 from autoiso.policy.model import Policy
+from autoiso.project import links
 
 _SYSTEM_CONFIG = "/etc/ssh/ssh_config"
 _GPG_PUBLIC = ("pubring.kbx", "pubring.gpg", "trustdb.gpg", "gpg.conf", "common.conf", "public-keys.d/pubring.db")

@@ -3,17 +3,20 @@
 import os
 from typing import NamedTuple
 
-from autoiso import files, paths, records
-from autoiso.errors import Refusal
-from autoiso.plan import grants, home, keyrings, links, system
-from autoiso.plan import view as kinds
+from autoiso.base import files, paths
+from autoiso.base.errors import Refusal
+from autoiso.bubblewrap import system
+from autoiso.bubblewrap import view as kinds
+from autoiso.bubblewrap.view import Mount, View
+from autoiso.plan import grants, home, keyrings
 from autoiso.plan.dotfiles import Dotfiles
-from autoiso.plan.evaluate import Evaluation
-from autoiso.plan.view import Mount, View
 from autoiso.policy import patterns
+from autoiso.policy.evaluate import Evaluation
 from autoiso.policy.model import Policy
 from autoiso.policy.patterns import Pattern
-from autoiso.resolve import Location
+from autoiso.project import links
+from autoiso.project.resolve import Location
+from autoiso.state import path_sets
 
 
 class Plan(NamedTuple):
@@ -119,11 +122,11 @@ def _hidden(policy: Policy) -> dict[str, str]:
     for folder in {"/tmp", os.environ.get("TMUX_TMPDIR") or "/tmp"}:
         hidden[os.path.realpath(f"{folder}/tmux-{os.getuid()}")] = "tmux's sockets"
     hidden |= {path: "a daemon's socket" for path in system.DAEMON_SOCKETS if path not in policy.grants}
-    for path in records.RENAMED.members():
+    for path in path_sets.RENAMED.members():
         if os.path.lexists(path):
             hidden[path] = "a denied file under a new name, until `autoiso trust`"
         else:
-            records.RENAMED.discard(path)
+            path_sets.RENAMED.discard(path)
     if os.getuid() == 0:
         hidden |= dict.fromkeys(system.root_secrets(), "readable only by root")
     return hidden

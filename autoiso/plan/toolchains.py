@@ -2,9 +2,9 @@
 
 import os
 
-from autoiso import paths, resolve
-from autoiso.plan import links
-from autoiso.plan.view import View
+from autoiso.base import paths
+from autoiso.bubblewrap.view import View
+from autoiso.project import links, resolve
 
 _PREFIX_PARTS = ("bin", "lib", "lib64", "libexec", "share", "include", "pyvenv.cfg")
 

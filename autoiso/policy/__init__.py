@@ -1,1 +1,1 @@
-"""From markers, profiles and approvals to one policy."""
+"""From rules and approvals to one policy."""

@@ -3,13 +3,15 @@
 import os
 from fnmatch import fnmatchcase
 
-from autoiso import admin, paths
-from autoiso.policy import expand, schema, switches
+from autoiso.base import paths
+from autoiso.policy import expand, switches
 from autoiso.policy.merge import Merger
 from autoiso.policy.model import DEVICE, READ, WRITE, Grant
-from autoiso.policy.parse import parse
-from autoiso.policy.rules import Rule
-from autoiso.policy.schema import Key
+from autoiso.project import admin
+from autoiso.rules import schema
+from autoiso.rules.parse import parse
+from autoiso.rules.rule import Rule
+from autoiso.rules.schema import Key
 
 # In the ceiling, these list what may be granted. An empty list allows nothing, so each is one rule.
 _LIMITS = ("files.read", "files.write", "files.devices", "network.publish", "env.pass")

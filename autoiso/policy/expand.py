@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Callable
 
-from autoiso import paths
-from autoiso.launch.ticket import Inputs
+from autoiso.base import paths
+from autoiso.state.tickets import Inputs
 
 _VARIABLE = r"\$(?:\$|(\w+)|\{(\w+)(?::-([^}]*))?\})"
 _XDG_DEFAULTS = {

@@ -2,13 +2,13 @@
 
 import os
 
-from autoiso import records
-from autoiso.errors import unsupported_policy
-from autoiso.launch.ticket import Inputs
+from autoiso.base.errors import unsupported_policy
 from autoiso.policy import expand, profiles, switches
 from autoiso.policy.model import DEVICE, READ, WRITE, Grant, Policy
 from autoiso.policy.patterns import PatternList
-from autoiso.policy.rules import Rule
+from autoiso.rules.rule import Rule
+from autoiso.state import path_sets
+from autoiso.state.tickets import Inputs
 
 _ACCESS = {"files.read": READ, "files.write": WRITE, "files.devices": DEVICE}
 
@@ -109,8 +109,8 @@ class Merger:
             return
         elif name == "logins":
             agent = os.path.basename(rule.file).removeprefix("profile ").removesuffix(".toml")
-            self.inputs.stamp(records.SHARED_LOGINS.file(agent))
-            if agent in records.SHARED_LOGINS:
+            self.inputs.stamp(path_sets.SHARED_LOGINS.file(agent))
+            if agent in path_sets.SHARED_LOGINS:
                 policy.shared_logins[path] = agent
         elif path not in policy.home[name]:
             policy.home[name].append(path)

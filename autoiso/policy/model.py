@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from autoiso import paths
-from autoiso.policy import hosts, switches
+from autoiso.base import paths
+from autoiso.policy import switches
 from autoiso.policy.patterns import PatternList
-from autoiso.policy.schema import HOME_LISTS
+from autoiso.rules import hosts
+from autoiso.rules.schema import HOME_LISTS
 
 READ, WRITE, DEVICE = "read", "write", "device"
 

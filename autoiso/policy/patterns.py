@@ -6,11 +6,11 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
-from autoiso import paths
-from autoiso.errors import Refusal
-from autoiso.launch.ticket import Inputs
+from autoiso.base import paths
+from autoiso.base.errors import Refusal
 from autoiso.policy import expand
-from autoiso.policy.rules import Rule
+from autoiso.rules.rule import Rule
+from autoiso.state.tickets import Inputs
 
 DENY, PROTECT = "deny", "protect"
 MAX_WILDCARDS = 8  # in one pattern; the cost of a failed match grows with each

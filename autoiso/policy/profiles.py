@@ -4,13 +4,13 @@ import os
 from functools import cache
 from typing import Any
 
-from autoiso import files, paths
-from autoiso.errors import Refusal
-from autoiso.launch.ticket import Inputs, code_stamp
-from autoiso.memo import Memo
-from autoiso.policy import schema
-from autoiso.policy.parse import parse
-from autoiso.policy.rules import Rule
+from autoiso.base import files, paths
+from autoiso.base.cache import Cache
+from autoiso.base.errors import Refusal
+from autoiso.rules import schema
+from autoiso.rules.parse import parse
+from autoiso.rules.rule import Rule
+from autoiso.state.tickets import Inputs, code_stamp
 
 _BUILT_IN = f"{paths.PACKAGE}/policy/profiles"
 
@@ -30,7 +30,7 @@ def _parsed_built_in() -> dict[str, list[tuple[Any, ...]]]:
         contents = {name.removesuffix(".toml"): files.read(f"{_BUILT_IN}/{name}") for name in files.names(_BUILT_IN)}
         return {n: list(map(tuple, parse(c or b"", f"profile {n}", schema.PROFILE_KEYS))) for n, c in contents.items()}
 
-    memo = Memo("profiles", code_stamp())
+    memo = Cache("profiles", code_stamp())
     parsed: dict[str, list[tuple[Any, ...]]] = memo.get("all", parse_all)
     memo.save()
     return parsed

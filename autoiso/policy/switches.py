@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from autoiso.policy import hosts, schema
+from autoiso.rules import hosts, schema
 
 INTERNET, LOCAL = "network.internet", "network.local"
 ASK = "ask"

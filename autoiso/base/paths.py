@@ -1,0 +1,108 @@
+"""Where autoiso keeps things, and comparing paths by component."""
+
+import os
+from _blake2 import blake2b  # hashlib would load OpenSSL
+
+from autoiso.base.errors import Refusal
+
+MARKER = ".isolate"
+ADMIN_POLICY = "/etc/autoiso/policy.toml"
+PACKAGE = os.path.dirname(os.path.dirname(__file__))
+
+# A read-only folder in every sandbox. Only root could create it on a host.
+INSIDE = "/run/autoiso"
+INSIDE_INFO = f"{INSIDE}/sandbox.json"
+INSIDE_GIT = f"{INSIDE}/git"
+# Two tmpfs mounts that the guard covers before anything runs, and then reaches by descriptor.
+INSIDE_STAGING = f"{INSIDE}/guard"
+INSIDE_PINS = f"{INSIDE_STAGING}/pins"
+INSIDE_OUTLETS = f"{INSIDE}/keeper"
+INSIDE_DESK = f"{INSIDE_OUTLETS}/desk.sock"
+
+_homes: dict[str, str] = {}
+
+
+def is_inside() -> bool:
+    return os.path.exists(INSIDE_INFO) and bool(os.statvfs(INSIDE_INFO).f_flag & os.ST_RDONLY)
+
+
+def account_home() -> str:
+    import pwd
+
+    try:
+        return os.path.realpath(pwd.getpwuid(os.getuid()).pw_dir)
+    except KeyError:
+        return "/"
+
+
+def home() -> str:
+    spelled = os.environ.get("HOME", "")
+    if spelled not in _homes:
+        _homes[spelled] = os.path.realpath(spelled) if spelled.startswith("/") else account_home()
+    return _homes[spelled]
+
+
+def _xdg(variable: str, default: str) -> str:
+    value = os.environ.get(variable, "")
+    return f"{value.rstrip('/') if value.startswith('/') else f'{home()}/{default}'}/autoiso"
+
+
+def config_dir() -> str:
+    return _xdg("XDG_CONFIG_HOME", ".config")
+
+
+def state_dir() -> str:
+    return _xdg("XDG_STATE_HOME", ".local/state")
+
+
+def shims_dir() -> str:
+    return _xdg("XDG_DATA_HOME", ".local/share") + "/shims"
+
+
+def runtime_dir() -> str:
+    """Sockets and tickets. Never under /tmp, where another user could take the name first."""
+    base = os.environ.get("XDG_RUNTIME_DIR", "")
+    try:
+        if base.startswith("/") and os.stat(base).st_uid == os.getuid():
+            return f"{base.rstrip('/')}/autoiso"
+    except OSError:
+        pass
+    return f"{state_dir()}/run"
+
+
+def project_dir(project: str) -> str:
+    """What autoiso stores for a project: its private home, among other things."""
+    return f"{state_dir()}/projects/{digest(project)}"
+
+
+def private_git_dir(project: str) -> str:
+    return f"{project_dir(project)}/git"
+
+
+def working_dir() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        raise Refusal("the working directory was deleted", "Change to a folder that exists.") from None
+
+
+def digest(data: str | bytes) -> str:
+    return blake2b(os.fsencode(data), digest_size=16).hexdigest()
+
+
+def lineage(path: str) -> list[str]:
+    """An absolute, normal path and each folder above it, innermost first."""
+    paths = [path]
+    while path != "/":
+        path = path.rpartition("/")[0] or "/"
+        paths.append(path)
+    return paths
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def shorten(path: str) -> str:
+    """The path as a person would type it."""
+    return "~" + path[len(home()) :] if home() != "/" and is_within(path, home()) else path

@@ -1,0 +1,1 @@
+"""Typed mounts, bubblewrap's arguments, and what this host supports."""

@@ -1,0 +1,115 @@
+"""The file system that a sandbox sees, as typed mounts."""
+
+import os
+from functools import cached_property
+from typing import NamedTuple
+
+from autoiso.base import paths
+from autoiso.project.links import Trail
+
+# The host's files.
+READ_ONLY, WRITABLE, DEVICE = "read-only", "writable", "device"
+# autoiso's files: a folder that persists for the project, and a read-only stand-in.
+PRIVATE, SUPPLIED = "private", "supplied"
+# Made for the sandbox. PARENTS is an empty read-only folder that only leads to other mounts.
+SCRATCH, PARENTS, LINK, PROC, DEV = "scratch", "parents", "link", "proc", "dev"
+
+# The origins of what every sandbox has without a grant.
+AMBIENT = ("system", "root", "autoiso's code", "toolchain", "dotfile")
+
+HOST_KINDS = (READ_ONLY, WRITABLE, DEVICE)
+
+
+class Mount(NamedTuple):
+    kind: str
+    path: str
+    origin: str  # the rule or reason behind it
+    source: str = ""  # on the host; for a link, its text
+    status: os.stat_result | None = None  # of the source, when it was checked
+
+
+_ROOT = Mount(PARENTS, "/", "not granted")
+
+
+class View:
+    def __init__(self) -> None:
+        self.by_path = {"/": _ROOT}
+
+    def add(self, mount: Mount) -> None:
+        self.by_path[mount.path] = mount
+
+    def add_links(self, trail: Trail, origin: str) -> None:
+        for path, text in trail.links.items():
+            self.by_path.setdefault(path, Mount(LINK, path, origin, text))
+
+    def expose(self, trail: Trail, kind: str, origin: str) -> None:
+        """The target at its real path, and the same links to it as the host has."""
+        self.add_links(trail, origin)
+        self.add(Mount(kind, trail.real, origin, trail.real, trail.status))
+
+    def offer(self, trail: Trail, origin: str) -> None:
+        """Make something readable, unless a rule already decides about it."""
+        if trail.status:
+            self.add_links(trail, origin)
+            if not self.shows_host(trail.real) and trail.real not in self.by_path:
+                self.expose(trail, READ_ONLY, origin)
+
+    def at(self, path: str) -> Mount:
+        """The mount that decides what is at `path`."""
+        return next(
+            mount for folder in paths.lineage(path) if (mount := self.by_path.get(folder)) and mount.kind != LINK
+        )
+
+    def under(self, path: str) -> Mount:
+        """The mount that holds the mount point `path`."""
+        return self.at(os.path.dirname(path))
+
+    def shows_host(self, path: str) -> bool:
+        mount = self.at(path)
+        return mount.kind in HOST_KINDS and mount.source == mount.path
+
+    def showings(self, host_path: str) -> list[tuple[Mount, str]]:
+        """Each place inside where a real host path, or a granted part of it, appears."""
+        by_source, below = self._host_index
+        found = [(mount, mount.path) for mount in below.get(host_path, ())]
+        for folder in paths.lineage(host_path):
+            for mount in by_source.get(folder, ()):
+                inside = mount.path + host_path[len(folder) :]
+                found += [(mount, inside)] if self.at(inside) is mount else []
+        return found[::-1]
+
+    @cached_property
+    def host_mounts(self) -> list[Mount]:
+        """Only for a finished view."""
+        return [mount for mount in self.by_path.values() if mount.kind in HOST_KINDS]
+
+    @cached_property
+    def _host_index(self) -> tuple[dict[str, list[Mount]], dict[str, list[Mount]]]:
+        """The host mounts of each source, and those below each folder."""
+        by_source: dict[str, list[Mount]] = {}
+        below: dict[str, list[Mount]] = {}
+        for mount in self.host_mounts:
+            by_source.setdefault(mount.source, []).append(mount)
+            for folder in paths.lineage(mount.source)[1:]:
+                below.setdefault(folder, []).append(mount)
+        return by_source, below
+
+    def seal_parents(self, path: str) -> None:
+        """Make the folders that lead to `path` read-only, so that nothing is saved there by mistake."""
+        holder = self.under(path)
+        if holder.kind in (PRIVATE, SCRATCH):
+            top = paths.lineage(path)[-len(paths.lineage(holder.path)) - 1]
+            # Dot-folders and /run hold what programs write for themselves.
+            if top not in self.by_path and "/." not in top[len(holder.path) :] and holder.path != "/run":
+                self.add(Mount(PARENTS, top, "leads to a mount"))
+
+    def mounts(self) -> list[Mount]:
+        """Parents first, without what a parent already provides."""
+        needed = (m for m in self.by_path.values() if m is not _ROOT and not self._is_provided(m))
+        return sorted(needed, key=lambda mount: mount.path.split("/"))
+
+    def _is_provided(self, mount: Mount) -> bool:
+        holder = self.under(mount.path)
+        if not self.shows_host(holder.path):
+            return False
+        return mount.kind == LINK or (mount.kind == holder.kind and mount.source == mount.path)

@@ -1,0 +1,248 @@
+"""Looking over repositories for what a sandbox may have planted, and setting it aside.
+
+The kernel does not say who changed a file, and a nested namespace can unlink one that is mounted
+over. So anything that can run code and appears while a sandbox lives is set aside, whoever made it.
+"""
+
+import os
+import stat
+from itertools import islice
+
+from autoiso.base import paths
+from autoiso.base.errors import Refusal
+from autoiso.guard.git import settings, tool
+from autoiso.linux import entries
+from autoiso.linux.entries import Entry
+from autoiso.project import links, repository
+from autoiso.state import reviews
+from autoiso.state.journal import Journal
+from autoiso.state.reviews import ReviewQueue
+
+GIT_DIR_SIGNS = ("HEAD", "objects", "refs", "commondir")
+_MAX_DEPTH = 16  # of submodules, includes and names with slashes
+
+
+def looks_like_git_dir(folder: str) -> bool:
+    """git uses such a folder as a repository when it is run in it."""
+
+    def has(name: str) -> bool:
+        return os.path.lexists(f"{folder}/{name}")
+
+    return has("HEAD") and (has("commondir") or (has("objects") and has("refs")))
+
+
+def subfolders(folder: str, most_entries: int | None = None) -> list[str]:
+    try:
+        with os.scandir(folder) as listed:
+            return [entry.path for entry in islice(listed, most_entries) if entry.is_dir(follow_symlinks=False)]
+    except OSError:
+        return []
+
+
+class Sweep:
+    """Works on the host's files alone. A running guard extends it with watches and mounts."""
+
+    def __init__(self, journal: Journal, scratch: str) -> None:
+        self.journal = journal
+        self.scratch = scratch
+        self.ledger = ReviewQueue(journal.project)
+        self.learning = False  # before a sandbox runs, everything found is the person's
+        self.work_trees: dict[str, str] = {}  # by git directory
+        self._depth = 0
+
+    def on_git_dir(self, git_dir: str) -> None:
+        """Called before a git directory's files are read."""
+
+    def on_path(self, path: str, root: str) -> None:
+        """`root` must be looked at again if `path` appears or changes."""
+
+    def before_setting_aside(self, git_dir: str) -> None:
+        """Called when a git directory's config or hooks hold something that the host must not have."""
+
+    def has_private_hooks(self, git_dir: str) -> bool:
+        return False
+
+    def unreadable_config(self, path: str, entry: Entry) -> None:
+        self._set_aside(path, entry)
+
+    def folder(self, root: str) -> None:
+        """A folder that may be a work tree, or a bare repository."""
+        if not self.journal.is_writable(root) or self._depth > _MAX_DEPTH:
+            return
+        self._depth += 1
+        try:
+            if looks_like_git_dir(root):
+                self.journal.roots.add(root)
+                self.git_dir(root)
+            if os.path.lexists(f"{root}/.git"):
+                self.journal.roots.add(root)
+                self.on_path(f"{root}/.git", root)
+                if git_dir := self._follow_pointer(root):
+                    self.work_trees[git_dir] = root
+                    self.git_dir(git_dir)
+                    self.gitlinks(git_dir)
+        finally:
+            self._depth -= 1
+
+    def gitlinks(self, git_dir: str) -> None:
+        """The host's `git status` runs git in each nested repository that the index names."""
+        root = self.work_trees.get(git_dir)
+        if root is None or (self.learning and not tool.may_have_gitlinks(git_dir)):
+            return
+        if not self.learning and self.journal.predates(f"{git_dir}/index") and not tool.may_have_gitlinks(git_dir):
+            return
+        for path, mode in tool.index_entries(root, self.scratch).items():
+            if stat.S_IFMT(mode) == tool.GITLINK and paths.is_within(real := os.path.realpath(path), root):
+                self.on_path(f"{real}/.git", real)
+                if real != root:
+                    self.folder(real)
+
+    def git_dir(self, git_dir: str) -> None:
+        if not self.journal.is_writable(git_dir):
+            return
+        self.on_git_dir(git_dir)
+        holder = os.path.dirname(git_dir)
+        common = entries.read(f"{git_dir}/commondir")
+        is_worktree = os.path.basename(holder) == "worktrees"
+        if common and common != Entry(entries.FILE) and not (is_worktree and common == Entry(entries.FILE, "../..\n")):
+            self._keep_or_set_aside(f"{git_dir}/commondir", common, git_dir)
+        elif common and is_worktree and not self.learning:
+            self._own_files(os.path.dirname(holder))
+        self._own_files(git_dir)
+        for worktree in subfolders(f"{git_dir}/worktrees"):
+            self.worktree(worktree)
+        self._modules(f"{git_dir}/modules", git_dir, _MAX_DEPTH)
+
+    def worktree(self, git_dir: str) -> None:
+        self.git_dir(git_dir)
+
+    def _own_files(self, git_dir: str) -> None:
+        if self.journal.is_writable(git_dir):
+            for name in ("config", "config.worktree"):
+                self._config(f"{git_dir}/{name}", git_dir, _MAX_DEPTH)
+            self.hooks(git_dir)
+
+    def _modules(self, folder: str, git_dir: str, depth: int) -> None:
+        entry = entries.read(folder) if os.path.islink(folder) else None
+        if entry:
+            self._keep_or_set_aside(folder, entry, git_dir)
+        elif os.path.lexists(f"{folder}/HEAD") and folder != f"{git_dir}/modules":
+            self.git_dir(folder)
+        elif depth and os.path.isdir(folder):
+            for name in os.listdir(folder):
+                self._modules(f"{folder}/{name}", git_dir, depth - 1)
+
+    def _follow_pointer(self, root: str) -> str | None:
+        """A new `.git` file or link must lead straight to a place that is looked over too."""
+        path = f"{root}/.git"
+        entry = entries.read(path)
+        if entry is None or entry == Entry(entries.FILE):
+            return None
+        if entry.kind == entries.FOLDER:
+            return path
+        named = entry.content if entry.kind == entries.LINK else entry.content.removeprefix("gitdir: ").rstrip("\r\n")
+        trail = links.follow(os.path.join(root, named.replace("\0", "")))
+        is_plain = entry.kind != entries.OTHER and "\0" not in named and not trail.planted_link()
+        leads_to_folder = trail.status is None or stat.S_ISDIR(trail.status.st_mode)
+        if is_plain and leads_to_folder and self.journal.is_writable(trail.real):
+            self.on_path(trail.real, root)
+            if self.learning:
+                self.journal.git_files[path] = entry
+            return trail.real
+        self._keep_or_set_aside(path, entry, path)
+        return repository.git_dir(root)
+
+    def _is_the_persons(self, path: str, entry: Entry, git_dir: str) -> bool:
+        journal = self.journal
+        if journal.git_files.get(path) == entry:
+            return True
+        # An old file can be renamed into place with its folder, which changes that folder and its parent.
+        between = [folder for folder in paths.lineage(path) if len(folder) > len(git_dir)] or [path]
+        is_old = journal.predates(*between) and any(map(journal.predates, paths.lineage(git_dir)[:2]))
+        if self.learning or is_old or reviews.is_accepted(path, entry):
+            journal.git_files[path] = entry
+            return True
+        return False
+
+    def _keep_or_set_aside(self, path: str, entry: Entry, git_dir: str) -> None:
+        if not self._is_the_persons(path, entry, git_dir):
+            self._set_aside(path, entry)
+
+    def _set_aside(self, path: str, entry: Entry) -> None:
+        try:
+            self.ledger.set_aside(path, self.journal.git_files.get(path), entry)
+        except (FileNotFoundError, NotADirectoryError, Refusal):
+            pass  # It changed again, which is another event.
+
+    def _config(self, path: str, git_dir: str, depth: int) -> None:
+        entry = entries.read(path)
+        if entry is None or entry.kind == entries.FOLDER:
+            return
+        if not entry.is_regular:
+            self._keep_or_set_aside(path, entry, git_dir)
+            included = [os.path.realpath(path)] if os.path.islink(path) else []
+        else:
+            if not self._is_the_persons(path, entry, git_dir):
+                self._take_out_risky_settings(path, entry, git_dir)
+            included = tool.named_paths(self.journal.git_files.get(path), "include", os.path.dirname(path))
+        for file in included:
+            if depth and file != path and self.journal.is_writable(file):
+                self.on_path(file, self.work_trees.get(git_dir, git_dir))
+                self._config(file, git_dir, depth // 2)
+
+    def _take_out_risky_settings(self, path: str, entry: Entry, git_dir: str) -> None:
+        before = self.journal.git_files.get(path, Entry(entries.FILE))
+        allowed = set(tool.config_entries(before.data) or ())
+
+        def planted(found: list[settings.Setting]) -> list[settings.Setting]:
+            return [s for s in settings.risky(found, git_dir) if s not in allowed and not reviews.is_accepted(path, s)]
+
+        found = tool.config_entries(entry.data)
+        if found is None:
+            self.unreadable_config(path, entry)
+            return
+        if planted(found):
+            self.before_setting_aside(git_dir)
+            entry = entries.read(path) or entry
+            found = tool.config_entries(entry.data) or found
+            taken: list[settings.Setting] = []
+            while more := planted(found):  # Taking out a remote makes a branch's mention of it a path.
+                taken += more
+                unwanted = set(more)
+                found = [setting for setting in found if setting not in unwanted]
+            # A setting that was overwritten gets its value back.
+            keys = {key for key, _ in taken}
+            found = found + [s for s in tool.config_entries(before.data) or () if s[0] in keys and s not in found]
+            self.ledger.settings_set_aside(path, settings.serialize(taken))
+            entry = before if set(found) == allowed else Entry(entries.FILE, os.fsdecode(settings.serialize(found)))
+            entries.overwrite(path, entry.data)
+        self.journal.git_files[path] = entry
+
+    def hooks(self, git_dir: str) -> None:
+        folder = f"{git_dir}/hooks"
+        entry = entries.read(folder)
+        if entry and entry.kind == entries.FOLDER:
+            self._hooks_folder(folder, entry, git_dir)
+        elif entry:
+            self._keep_or_set_aside(folder, entry, git_dir)
+
+    def _hooks_folder(self, folder: str, entry: Entry, git_dir: str) -> None:
+        is_covered = self.journal.covered_hooks.get(folder) == os.lstat(folder).st_ino
+        listed = entries.listing(folder)
+        if len(listed) > entries.MAX_LISTED and not is_covered and not self.learning:
+            self._set_aside(folder, entry)
+            return
+        planted = {}
+        for path in (path for path in listed if not path.endswith(".sample")):
+            hook = entries.read(path)
+            if hook and is_covered:
+                self.journal.git_files[path] = hook
+            elif hook and not self._is_the_persons(path, hook, git_dir):
+                planted[path] = hook
+        # git runs only what is executable, but a hook of the person's may read the files beside it.
+        matters = any(hook.kind != entries.FILE or path in self.journal.git_files for path, hook in planted.items())
+        if matters or (planted and self.has_private_hooks(git_dir)):
+            self.before_setting_aside(git_dir)
+            for path in planted:
+                if hook := entries.read(path):
+                    self._set_aside(path, hook)

@@ -1,0 +1,104 @@
+"""Asking the host's git about a repository's files, without letting it read that repository's config."""
+
+import os
+from functools import lru_cache
+
+from autoiso.base import files, paths
+from autoiso.linux.entries import Entry
+from autoiso.project import programs, repository
+
+_ENV = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull, "GIT_DIR": os.devnull, "LC_ALL": "C"}
+GITLINK = 0o160000
+_MAX_FILE = 1 << 30
+_LINKED_PREFIX = "sharedindex."
+
+
+@lru_cache(maxsize=16)
+def config_entries(content: bytes) -> list[tuple[str, str | None]] | None:
+    """Keys and values in order, includes not followed. None if git cannot parse it."""
+    if not content:
+        return []
+    git = programs.find("git")
+    options = ["config", "--file", "-", "--no-includes", "--list", "-z"]
+    printed = programs.output([git, *options], _ENV, content) if git else None
+    if printed is None:
+        return None
+    parts = (entry.partition("\n") for entry in os.fsdecode(printed).split("\0")[:-1])
+    return [(key, value if has_value else None) for key, has_value, value in parts]
+
+
+def index_entries(root: str, scratch: str) -> dict[str, int]:
+    """The mode of each tracked path, by its absolute path."""
+    git, git_dir = programs.find("git"), repository.git_dir(root)
+    if not git or not git_dir or not os.path.isfile(f"{git_dir}/index"):
+        return {}
+    stand_in = f"{scratch}/git"
+    for folder in ("objects", "refs"):
+        files.make_private_dirs(f"{stand_in}/{folder}")
+    files.write(f"{stand_in}/HEAD", b"ref: refs/heads/main\n", durable=False)
+    for name in os.listdir(git_dir):
+        if name.startswith(_LINKED_PREFIX) and os.path.isfile(f"{git_dir}/{name}"):
+            files.remove(f"{stand_in}/{name}")
+            os.symlink(f"{git_dir}/{name}", f"{stand_in}/{name}")
+    env = _ENV | {"GIT_DIR": stand_in, "GIT_INDEX_FILE": f"{git_dir}/index"}
+    for hash_name in _hash_names(f"{repository.worktree_common_dir(root) or git_dir}/config"):
+        config = f"[core]\nrepositoryformatversion=1\n[extensions]\nobjectformat={hash_name}\n"
+        files.write(f"{stand_in}/config", config.encode(), durable=False)
+        printed = programs.output([git, "ls-files", "--stage", "--sparse", "-z"], env)
+        if printed is not None:
+            rows = (entry.partition("\t") for entry in os.fsdecode(printed).split("\0")[:-1])
+            return {f"{root}/{path}": int(details.split()[0], 8) for details, _, path in rows}
+    return {}
+
+
+def _hash_names(config: str) -> list[str]:
+    mentions_sha256 = os.path.isfile(config) and b"sha256" in (files.read(config, _MAX_FILE) or b"").lower()
+    return ["sha256", "sha1"] if mentions_sha256 else ["sha1"]
+
+
+def may_have_gitlinks(git_dir: str) -> bool:
+    """Saves running git on an index that git itself wrote."""
+    names = [name for name in files.names(git_dir) if name == "index" or name.startswith(_LINKED_PREFIX)]
+    indexes = [f"{git_dir}/{name}" for name in names if os.path.isfile(f"{git_dir}/{name}")]
+    return any(GITLINK.to_bytes(4) in (files.read(index, _MAX_FILE) or b"") for index in indexes)
+
+
+def tracked_among(root: str, candidates: set[str], scratch: str) -> list[str]:
+    """Those that git tracks, or that hold a file which it tracks."""
+    found = set()
+    for path in index_entries(root, scratch):
+        while len(path) > len(root) and path not in candidates:
+            path = path.rpartition("/")[0]
+        found.add(path)
+    return sorted(found & candidates)
+
+
+def describe_tracked_denial(tracked: list[str]) -> str:
+    more = f" and {len(tracked) - 1} more" if len(tracked) > 1 else ""
+    return (
+        f"git tracks the denied {paths.shorten(tracked[0])}{more}: inside, `git show` still reads the committed "
+        "version, and `git add -A` and `git stash` fail; untrack it with `git rm --cached`"
+    )
+
+
+def named_paths(config: Entry | None, kind: str, folder: str) -> list[str]:
+    """The real paths that a config's `include` or `hookspath` settings name."""
+    if config is None or kind not in config.content.lower():
+        return []
+    named = [
+        os.path.realpath(os.path.join(folder, os.path.expanduser(value)))
+        for key, value in config_entries(config.data) or ()
+        if value and (key == "core.hookspath" if kind == "hookspath" else key.startswith(kind))
+    ]
+    return named[:100]
+
+
+def without_keys(content: bytes, keys: set[str], scratch: str) -> bytes:
+    """Edited by git, which keeps comments and layout. Ends with a line break."""
+    if keys:
+        draft = f"{scratch}/config"
+        files.write(draft, content, durable=False)
+        for key in sorted(keys)[:1000]:
+            programs.output([programs.require("git"), "config", "--file", draft, "--unset-all", "--", key], _ENV)
+        content = files.read(draft, _MAX_FILE) or b""
+    return content if content.endswith(b"\n") or not content else content + b"\n"

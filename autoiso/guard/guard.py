@@ -1,0 +1,216 @@
+"""The guard's life. It is a process of its own: it lives in the sandbox's user namespace, and it
+goes on if the keeper dies."""
+
+import os
+import time
+from collections.abc import Callable
+from functools import partial
+
+from autoiso.base import errors, paths
+from autoiso.base.errors import Refusal, unsupported_policy
+from autoiso.base.wire import Channel
+from autoiso.bubblewrap import view as kinds
+from autoiso.guard import last_sweep
+from autoiso.guard.git import tool
+from autoiso.guard.git.watch import LiveSweep
+from autoiso.guard.host_run import HostRun
+from autoiso.guard.logins import SharedLogins
+from autoiso.guard.masks import FREEZE, HIDE, PIN, Masks
+from autoiso.guard.mounter import Handles, Mounter
+from autoiso.guard.search import Search
+from autoiso.guard.watching import Watcher
+from autoiso.launcher.tmux_pane import Pane
+from autoiso.linux import inotify
+from autoiso.linux.loop import Loop
+from autoiso.plan.plan import Plan
+from autoiso.project import repository
+from autoiso.state.journal import Journal
+from autoiso.state.reviews import ReviewQueue
+
+_MORE_WATCHES = "Raise the limit: sudo sysctl fs.inotify.max_user_watches=1048576"
+_POLL_SECONDS = 1
+_LOOK_AT_EVERYTHING = [inotify.Event("", "", inotify.OVERFLOW)]
+
+
+class Guard:
+    def __init__(self, plan: Plan, handles: Handles, journal: Journal, scratch: str, on_git_config: Callable[[], None]):
+        self.plan = plan
+        self.journal = journal
+        self.scratch = scratch
+        self.loop = Loop()
+        self.watcher = Watcher()
+        self.mounter = Mounter(handles)
+        self.masks = Masks(plan.view, self.mounter, self.watcher)
+        self.search = Search(plan, self.masks)
+        self.git = LiveSweep(journal, scratch, self.masks, on_git_config)
+        self.host_run = HostRun(journal)
+        self.logins = SharedLogins(plan, self.watcher)
+        self.ledger = ReviewQueue(plan.location.project)
+        self.hidden_sockets = {""}
+        self.notices: list[str] = []  # for every new pane
+        self.pane: Pane | None = None
+        self.announced = 0
+        self.polling = False
+
+    def start(self, is_root: bool, own_resolver: bool) -> None:
+        plan = self.plan
+        if is_root:
+            self.mounter.freeze_devices()
+        if own_resolver:
+            self.masks.supply("/etc/resolv.conf", f"{paths.INSIDE_OUTLETS}/resolv.conf")
+        last_sweep.after_crashes(plan.location.project, self.scratch)
+        nested = [m.path for m in plan.view.host_mounts if plan.view.under(m.path).kind == kinds.WRITABLE]
+        self.masks.apply(
+            [
+                *((HIDE, path) for path in plan.hidden),
+                *((FREEZE, path) for path in plan.frozen),
+                *((PIN, os.path.dirname(path)) for path in nested),
+            ]
+        )
+        self.search.start()
+        self._freeze_markers(plan.location.markers)
+        self._start_watching_git()
+        self._note_tracked_denials()
+        if self.watcher.exhausted:
+            raise unsupported_policy("there are too few inotify watches to guard this project's files", _MORE_WATCHES)
+
+    def _start_watching_git(self) -> None:
+        journal = self.journal
+        journal.writable = self.plan.writable_roots()
+        remembered = [path for path in last_sweep.remembered_places(journal.project) if journal.is_writable(path)]
+        if journal.load():  # An earlier guard died. Look over what happened since, before trusting any of it.
+            self.git.start(remembered)
+        self.git.learning = True
+        self.git.start(remembered)
+        self.git.learning = False
+        if not journal.places:
+            journal.places = {*journal.writable, *journal.roots, *remembered}
+            self.host_run.learn(journal.places, self.plan.dotfiles.in_writable)
+        journal.save()
+
+    def _note_tracked_denials(self) -> None:
+        project = self.plan.location.project
+        hidden = {path for path in self.masks.hidden if project and paths.is_within(path, project)}
+        tracked = tool.tracked_among(project, hidden, self.scratch) if hidden else []
+        self.notices += [tool.describe_tracked_denial(tracked)] if tracked else []
+
+    def serve(self, keeper: Channel, sandbox_ended: int) -> None:
+        self.loop.add(self.watcher.fileno(), self._settle)
+        self.loop.add(keeper.fileno(), lambda: self._hear(keeper, sandbox_ended))
+        self.loop.run()
+
+    def _hear(self, keeper: Channel, sandbox_ended: int) -> None:
+        message = keeper.receive()
+        if not message:
+            self.loop.remove(keeper.fileno())
+            self.loop.add(sandbox_ended, lambda: self._finish(keeper))
+            return
+        try:
+            self._settle()
+            if self.git.due and message[0] != "join":  # The host may run git next.
+                self._carefully(self.git.look_at_pending)
+            if message == ["finish"]:
+                self._finish(keeper)
+            else:
+                keeper.send("done", *self._obey(message))
+        except (Refusal, OSError) as error:
+            refusal = errors.as_refusal(error)
+            keeper.send("refused", refusal.cause, refusal.hint)
+
+    def _obey(self, message: list[str]) -> list[str]:
+        match message:
+            case ["join", terminal, tmux_socket, *pane]:
+                self.pane = Pane.from_fields(pane) or self.pane
+                if tmux_socket not in self.hidden_sockets:
+                    self.masks.apply([(HIDE, tmux_socket)])
+                    self.hidden_sockets.add(tmux_socket)
+                if terminal:
+                    self.mounter.add_terminal(terminal)
+                return self.notices + self.ledger.notices()
+            case ["leave", terminal]:
+                if terminal:
+                    self.mounter.remove_terminal(terminal)
+                self.host_run.compare(self.journal.places)
+                return self.ledger.notices()
+            case ["markers", *markers]:
+                self._freeze_markers(markers)
+            case ["sweep", folder] if self.journal.is_writable(folder):
+                for root in paths.lineage(folder):
+                    self.git.folder(root)
+                self.host_run.compare(self.journal.places)
+                self.journal.save()
+                return self.ledger.notices()
+        return []
+
+    def _settle(self) -> None:
+        # Bounded, so that a sandbox that floods events cannot keep the keeper waiting.
+        for _ in range(8):
+            if not (events := self.watcher.read()):
+                break
+            self._handle(events)
+
+    def _handle(self, events: list[inotify.Event]) -> None:
+        for part in (self.masks, self.search, self.git, self.logins):
+            self._carefully(partial(part.on_events, events))
+        if self.git.due:
+            self.loop.later(self.git.due - time.monotonic(), self._when_git_is_quiet)
+
+    def _when_git_is_quiet(self) -> None:
+        self._settle()
+        if self.git.due and self.git.due <= time.monotonic():
+            self._carefully(self.git.look_at_pending)
+        elif self.git.due:
+            self.loop.later(self.git.due - time.monotonic(), self._when_git_is_quiet)
+
+    def _carefully(self, action: Callable[[], None]) -> None:
+        try:
+            action()
+        except (FileNotFoundError, NotADirectoryError):
+            self.loop.later(0.05, self._look_at_everything)  # Something moved while it was looked at.
+        except (Refusal, OSError) as error:
+            self._degrade(f"the file guard failed ({errors.as_refusal(error).cause}), and retries each second")
+        if self.watcher.exhausted:
+            self._degrade(f"out of inotify watches, so new files are guarded only once a second. {_MORE_WATCHES}")
+        if self.git.ledger.additions > self.announced:
+            self.announced = self.git.ledger.additions
+            self._tell("".join(self.ledger.notices()))
+
+    def _look_at_everything(self) -> None:
+        self.polling = self.watcher.exhausted = False
+        self._handle(_LOOK_AT_EVERYTHING)
+
+    def _degrade(self, notice: str) -> None:
+        if notice not in self.notices[-8:]:
+            self.notices = [*self.notices[-7:], notice]
+            self._tell(notice)
+        if not self.polling:
+            self.polling = True
+            self.loop.later(_POLL_SECONDS, self._look_at_everything)
+
+    def _tell(self, text: str) -> None:
+        if self.pane:
+            self.pane.flash(text)
+
+    def _finish(self, keeper: Channel) -> None:
+        """The keeper is answered after the first step. The rest of a large tree is swept unawaited."""
+        self.loop.stop()
+        self._settle()
+        self.masks.follow_renames()
+        self.git.on_config()
+        steps = last_sweep.steps(self.journal, self.scratch)
+        is_done = next(steps, True)
+        if is_done:
+            self.journal.remove()
+        keeper.send("done", *self.ledger.notices())
+        if not is_done:
+            os.nice(10)
+            for _ in steps:
+                pass
+            self.journal.remove()
+
+    def _freeze_markers(self, markers: list[str]) -> None:
+        """A checkout must be able to change a tracked marker. The ratchet covers that one."""
+        project = self.plan.location.project
+        own = {marker for marker in markers if project and paths.is_within(marker, project)}
+        tracked = tool.tracked_among(project, own, self.scratch) if own and repository.is_root(project) else []
+        self.masks.apply((FREEZE, marker) for marker in markers if marker not in tracked)

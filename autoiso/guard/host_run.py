@@ -1,0 +1,123 @@
+"""Files in a work tree that programs on the host run unasked. They may change, but not unseen."""
+
+import os
+import re
+
+from autoiso.base import paths
+from autoiso.guard.git import tool
+from autoiso.linux import entries
+from autoiso.project import repository
+from autoiso.state import reviews
+from autoiso.state.journal import Journal
+from autoiso.state.reviews import ReviewQueue
+
+# By the name at the top of a folder, and then what below it counts; "" is all of it.
+NAMES = {
+    **dict.fromkeys(
+        [
+            ".envrc",
+            ".mise.toml",
+            "mise.toml",
+            "mise.local.toml",
+            ".mcp.json",
+            "opencode.json",
+            "opencode.jsonc",
+            ".nvim.lua",
+            ".nvimrc",
+            ".exrc",
+            ".lazy.lua",
+            ".dir-locals.el",
+            ".husky",
+            ".githooks",
+            ".pre-commit-config.yaml",
+            "lefthook.yml",
+            ".lefthook.yml",
+        ],
+        ("",),
+    ),
+    ".vscode": ("tasks.json", "settings.json", "launch.json", "mcp.json"),
+    ".zed": ("tasks.json", "settings.json"),
+    ".idea": ("startup.xml", "watcherTasks.xml", "runConfigurations"),
+    ".devcontainer": ("devcontainer.json",),
+    ".cargo": ("config.toml", "config"),
+    ".claude": ("settings.json", "settings.local.json", "hooks"),
+    ".codex": ("config.toml", "hooks.json"),
+    ".cursor": ("mcp.json", "hooks.json"),
+    ".gemini": ("settings.json",),
+    ".github": ("hooks",),
+    ".opencode": ("opencode.json", "plugin", "plugins"),
+}
+_SOURCES = r"""(?m)(?:^|[;&|]|\bthen)[ \t]*(?:source\w*|\.|dotenv\w*)[ \t]+["']?(?:\$\{?PWD\}?/)?([^\s"';&|)\0]+)"""
+_IMPLIED = {
+    "dotenv": (".env",),
+    "use flake": ("flake.nix",),
+    "use nix": ("shell.nix", "default.nix"),
+}
+
+
+class HostRun:
+    def __init__(self, journal: Journal) -> None:
+        self.journal = journal
+        self.ledger = ReviewQueue(journal.project)
+
+    def learn(self, folders: set[str], others: list[str]) -> None:
+        self.journal.host_run = {path: entries.read(path) for path in self._paths(folders, others)}
+
+    def compare(self, folders: set[str], known: bool = True) -> None:
+        """`known`: these folders were learnt, so a file that was not there then is new."""
+        before = self.journal.host_run
+        for path in self._paths(folders, []) | (before.keys() if known else set()):
+            now = entries.read(path)
+            if path not in before and not known:
+                if now and not self.journal.predates(path) and not reviews.is_accepted(path, now):
+                    self.ledger.changed(path, reviews.UNKNOWN, now)
+            elif now != before.get(path) and not reviews.is_accepted(path, now):
+                self.ledger.changed(path, before.get(path), now)
+            before[path] = now
+
+    def _paths(self, folders: set[str], others: list[str]) -> set[str]:
+        waiting = list(others)
+        for folder in folders:
+            for name in filter(lambda name: os.path.lexists(f"{folder}/{name}"), NAMES):
+                waiting += [f"{folder}/{name}/{below}".rstrip("/") for below in NAMES[name]]
+            waiting += self._hooks_in_work_tree(folder)
+        found: set[str] = set()
+        while waiting and len(found) < entries.MAX_LISTED * 10:
+            path = waiting.pop()
+            if not os.path.lexists(path):
+                continue
+            # A link counts, and so does what it leads to.
+            named = f"{os.path.realpath(os.path.dirname(path))}/{os.path.basename(path)}"
+            for each in {named, os.path.realpath(path)} - found:
+                if not self.journal.is_writable(each):
+                    continue
+                if os.path.isdir(each) and not os.path.islink(each):
+                    waiting += [inner for inner in entries.listing(each) if inner not in found]
+                else:
+                    found.add(each)
+                    waiting += _sourced(each, set()) if path.endswith("/.envrc") else []
+        return found
+
+    def _hooks_in_work_tree(self, root: str) -> list[str]:
+        git_dir = repository.git_dir(root) if root in self.journal.roots else None
+        if git_dir is None:
+            return []
+        git_dir = repository.worktree_common_dir(root) or git_dir
+        known = self.journal.git_files
+        linked = [p for p, e in known.items() if e.kind == entries.LINK and paths.is_within(p, f"{git_dir}/hooks")]
+        configured = tool.named_paths(known.get(f"{git_dir}/config"), "hookspath", root)
+        return [os.path.realpath(path) for path in linked] + configured
+
+
+def _sourced(script: str, seen: set[str], folder: str = "") -> list[str]:
+    """What an .envrc reads, and what those files read in turn."""
+    entry = entries.read(script) if script not in seen and len(seen) < 100 else None
+    if entry is None or not entry.is_regular:
+        return []
+    seen.add(script)
+    folder = folder or os.path.dirname(script)
+    names = re.findall(_SOURCES, entry.content)
+    names += [name for word, implied in _IMPLIED.items() if word in entry.content for name in implied]
+    named = [os.path.normpath(os.path.join(folder, name)) for name in names[:100]]
+    named = [f"{path}/.envrc" if os.path.isdir(path) else path for path in named]
+    return named + [inner for path in named for inner in _sourced(os.path.realpath(path), seen, folder)]

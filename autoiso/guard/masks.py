@@ -1,0 +1,99 @@
+"""Hidden and read-only paths, kept so when the host replaces them."""
+
+import errno
+import os
+from collections.abc import Iterable
+
+from autoiso.base import paths
+from autoiso.base.errors import unsupported_policy
+from autoiso.bubblewrap import view as kinds
+from autoiso.bubblewrap.view import View
+from autoiso.guard.mounter import Mounter
+from autoiso.guard.watching import Triggers, Watcher
+from autoiso.linux import inotify
+from autoiso.linux.inotify import Event
+from autoiso.policy import patterns
+from autoiso.project import links
+from autoiso.state import path_sets
+
+HIDE, FREEZE, PIN = patterns.DENY, patterns.PROTECT, "pin"
+
+
+class Masks:
+    def __init__(self, view: View, mounter: Mounter, watcher: Watcher) -> None:
+        self.view = view
+        self.mounter = mounter
+        self.watcher = watcher
+        self.triggers: Triggers[tuple[str, str]] = Triggers(watcher, inotify.APPEARED | inotify.MOVED_FROM)
+        self.supplied: dict[str, str] = {}
+        self.hidden: set[str] = set()  # as the sandbox spells them
+
+    def apply(self, rules: Iterable[tuple[str, str]]) -> None:
+        """Each rule is an action and a host path. With no action, the path is only watched."""
+        work: dict[str, set[str]] = {HIDE: set(), FREEZE: set(), PIN: set()}
+        for action, path in (rule for rule in rules if rule[0]):
+            trail = links.follow(path)
+            for link in trail.links:
+                self._plan((action, path), PIN, link, work)
+            self._plan((action, path), action, trail.real, work)
+        self.hidden |= work[HIDE]
+        if any(work.values()):
+            try:
+                self._mount(work)
+            except OSError as error:
+                if error.errno != errno.ENOSPC:
+                    raise
+                hint = "Deny a folder instead of its files, or raise fs.mount-max."
+                raise unsupported_policy("the file rules need more mounts than the kernel allows", hint) from None
+
+    def _mount(self, work: dict[str, set[str]]) -> None:
+        with self.mounter.inside():
+            # With few, speed matters. With many, pins go first: each costs time for every mount on the project.
+            steps = [(PIN, self.mounter.pin), (FREEZE, self.mounter.freeze), (HIDE, self.mounter.mask)]
+            for action, mount in steps[::-1] if len(work[HIDE]) == 1 and not work[FREEZE] else steps:
+                for path in sorted(work[action]):
+                    mount(path)
+
+    def _plan(self, rule: tuple[str, str], action: str, real: str, work: dict[str, set[str]]) -> None:
+        for mount, inside in self.view.showings(real):
+            writable = mount.kind == kinds.WRITABLE
+            if action != HIDE and not writable:
+                continue
+            self.triggers.add(real, mount.source, rule)  # before the look, so that nothing appears unseen
+            if os.path.lexists(real):
+                work[action].add(inside)
+                if writable:  # Renaming a parent would carry the path away from its rule.
+                    work[PIN].update(p for p in paths.lineage(inside)[1:] if len(p) > len(mount.path))
+
+    def supply(self, path: str, source: str) -> None:
+        """Keep a file of the sandbox's over one of the host's."""
+        self.supplied[path] = source
+        self.triggers.add(path, os.path.dirname(path), ("", path))
+        with self.mounter.inside():
+            self.mounter.file_over(path, source)
+
+    def is_read_only(self, path: str) -> bool:
+        with self.mounter.inside():
+            return all(self.mounter.is_read_only(inside) for _, inside in self.view.showings(path)[:1])
+
+    def on_events(self, events: list[Event]) -> None:
+        rules = self.triggers.fired(events)
+        if not rules:
+            return
+        for event in events:
+            self.mounter.pinned.pop(event.path, None)  # Its inode number may have been reused.
+        self.apply(rules)
+        for path in self.supplied.keys() & {path for _, path in rules}:
+            self.supply(path, self.supplied[path])
+        if any(event.mask & (inotify.MOVED_FROM | inotify.OVERFLOW) for event in events):
+            self.follow_renames()
+
+    def follow_renames(self) -> None:
+        """A mask moves with its file, as when an editor keeps a backup. Later sandboxes must know where."""
+        moved = []
+        for inside in self.mounter.masked_paths() - self.hidden if self.hidden else ():
+            holder = self.view.at(inside)
+            if holder.kind in kinds.HOST_KINDS:
+                moved.append(holder.source + inside[len(holder.path) :])
+                path_sets.RENAMED.add(moved[-1])
+        self.apply((HIDE, path) for path in moved)

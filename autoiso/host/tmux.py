@@ -1,0 +1,154 @@
+"""Loading the plugin into a tmux server."""
+
+import os
+import re
+import shlex
+import tempfile
+from functools import partial
+
+import libtmux
+
+from autoiso.base import paths
+from autoiso.base.errors import Refusal
+from autoiso.project import programs
+
+PLUGIN = f"{paths.PACKAGE}/tmux"
+_SEGMENT = "#{E:@autoiso-segment}"
+_SEGMENT_WIDTH = 18
+_MENU = (
+    ("Status", "s", "status"),
+    ("Restart this pane", "r", "restart-pane"),
+    ("Isolate this pane", "i", "on-pane"),
+    ("Turn this pane off", "o", "off-pane"),
+    ("Restart the project's panes", "R", "restart"),
+    ("Turn the project on", "I", "on"),
+    ("Turn the project off", "O", "off"),
+    ("Stop the project's sandboxes", "X", "stop"),
+)
+
+# A binding, as list-keys prints it, that opens a default pane with no folder or in the current one.
+_FLAGS = r"((?: -[bdfhvZa]+| -[lp] \"?\d+%?\"?)*)"
+_CURRENT_PATH = r"( -c \"#\{pane_current_path\}\")?"
+_OPENS_PANE = rf"(split-window|new-window){_FLAGS}{_CURRENT_PATH}{_FLAGS}"
+_AS_COMMAND = rf"(?<= ){_OPENS_PANE}(?=$| \\;| ;| \}})"
+_AS_STRING = rf'(?<="){_OPENS_PANE}(?=\\?")'  # a menu's item, before tmux 3.3
+
+
+def current_server() -> libtmux.Server:
+    """The server of the pane or script that we run in, or else the default one."""
+    socket = os.environ.get("TMUX", "").rsplit(",", 2)[0]
+    return libtmux.Server(socket_path=socket or None, tmux_bin=programs.require("tmux"))
+
+
+def run(server: libtmux.Server, *command: str) -> list[str]:
+    result = server.cmd(*command)
+    if result.returncode:
+        raise Refusal(f"tmux {command[0]}: {' '.join(result.stderr + result.stdout)}", "Run `autoiso doctor`.")
+    return result.stdout
+
+
+def config_files() -> list[str]:
+    """In the order that tmux reads them."""
+    folders = dict.fromkeys([os.path.dirname(paths.config_dir()), f"{paths.home()}/.config"])
+    return [f"{paths.home()}/.tmux.conf", *(f"{folder}/tmux/tmux.conf" for folder in folders)]
+
+
+def config_file() -> str:
+    return ([path for path in config_files() if os.path.exists(path)] or config_files()[:1])[-1]
+
+
+def config_lines() -> list[str]:
+    """default-command is set here too, so that a broken install opens no ordinary shell."""
+
+    def quoted(text: str) -> str:
+        return '"' + re.sub(r'["$\\]', r"\\\g<0>", text) + '"'
+
+    load_plugin = shlex.quote(programs.own("autoiso")).replace("#", "##") + " tmux"
+    return [f"set-option -g default-command {quoted(_launcher())}", f"run-shell {quoted(load_plugin)}"]
+
+
+def _launcher() -> str:
+    return shlex.quote(programs.own("auto-isolate"))
+
+
+def _option(server: libtmux.Server, name: str) -> str:
+    return "\n".join(run(server, "show-option", "-gqv", name))
+
+
+def unload(server: libtmux.Server) -> None:
+    if "auto-isolate" in _option(server, "default-command"):
+        run(server, "set-option", "-gu", "default-command")
+    for binding in run(server, "list-keys", "-T", "prefix"):
+        if programs.own("autoiso") in binding or "@autoiso-popup" in binding:
+            run(server, "unbind-key", shlex.split(binding)[3])
+    # Without these, the segment and the split bindings expand to nothing.
+    for name in ("@autoiso-segment", "@autoiso-split"):
+        run(server, "set-option", "-gu", name)
+
+
+def load(server: libtmux.Server) -> None:
+    option = partial(_option, server)
+    launcher = _launcher()
+    # Session restorers put `exec` before this themselves, but fish alone would not replace itself.
+    is_fish = os.path.basename(option("default-shell")) == "fish"
+    run(server, "set-option", "-g", "default-command", f"exec {launcher}" if is_fish else launcher)
+    run(server, "set-option", "-g", "@autoiso-program", programs.own("autoiso"))
+    run(server, "source-file", glob_escaped(f"{PLUGIN}/formats.conf"))
+    if key := option("@autoiso-bypass-key"):
+        window = ["new-window", "-c", "#{pane_current_path}", "-n", "NOT ISOLATED"]
+        run(server, "bind-key", "-N", "Open a window on the host", key, *window, programs.own("autoiso"), "bypass")
+    if key := option("@autoiso-menu-key"):
+        items = [
+            word
+            for label, letter, action in _MENU
+            for word in (label, letter, f"#{{E:@autoiso-popup}} {action} #{{pane_id}}")
+        ]
+        run(server, "bind-key", "-N", "Show autoiso's menu", key, "display-menu", "-T", "autoiso", *items)
+    if option("@autoiso-splits") == "on":
+        _keep_splits_in_project(server)
+    side = option("@autoiso-status")
+    if side in ("left", "right") and "@autoiso-segment" not in option("status-left") + option("status-right"):
+        line, length = f"status-{side}", f"status-{side}-length"
+        if side == "left":
+            run(server, "set-option", "-ga", line, _SEGMENT)
+        else:
+            run(server, "set-option", "-gF", line, f"#{_SEGMENT}#{{{line}}}")
+        if int(option(length)):
+            run(server, "set-option", "-g", length, str(int(option(length)) + _SEGMENT_WIDTH))
+
+
+def glob_escaped(path: str) -> str:
+    return re.sub(r"[*?\[\\]", r"\\\g<0>", path)
+
+
+def _keep_splits_in_project(server: libtmux.Server) -> None:
+    bindings = run(server, "list-keys")
+    changed = [new for old in bindings if (new := _rebound(old)) != old]
+    notes = _notes(server)
+    with tempfile.NamedTemporaryFile("w", prefix="autoiso-", suffix=".conf") as file:
+        file.write("\n".join(changed) + "\n")
+        file.flush()
+        run(server, "source-file", glob_escaped(file.name))
+    for key, note in notes.items() - _notes(server).items():
+        run(server, "bind-key", "-N", note, key)
+
+
+def _notes(server: libtmux.Server) -> dict[str, str]:
+    """What `prefix ?` shows. Binding a key again drops it."""
+    rows = (line.split(None, 1) for line in run(server, "list-keys", "-N", "-P", "", "-T", "prefix"))
+    return {row[0]: row[1] for row in rows if len(row) == 2}
+
+
+def _rebound(binding: str) -> str:
+    is_menu = "display-menu" in binding
+
+    def replace(match: re.Match[str]) -> str:
+        name, before, current_path, after = match.groups("")
+        if name == "new-window" and not current_path:
+            return match[0]  # It opens in the session's folder, which no sandbox chose.
+        command = f"{name}{before}{current_path.replace('#', '##')}{after} #{{E:@autoiso-split}}"
+        # A menu expands its commands once more.
+        return f"run-shell -C '{command.replace('#', '##') if is_menu else command}'"
+
+    binding = re.sub(_AS_COMMAND, replace, binding)
+    return re.sub(_AS_STRING, replace, binding) if is_menu else binding

@@ -1,0 +1,1 @@
+"""Proving each boundary on this machine."""

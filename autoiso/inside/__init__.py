@@ -1,0 +1,1 @@
+"""Code that runs inside a sandbox. The host believes nothing that it says."""

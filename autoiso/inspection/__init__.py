@@ -1,1 +1,0 @@
-"""Showing and proving what a host and a policy enforce."""

@@ -1,1 +1,0 @@
-"""Fitting autoiso into tmux, shells and other programs."""

@@ -1,1 +1,0 @@
-"""Using the host's credentials for a sandbox, without letting them in."""

@@ -1,0 +1,98 @@
+"""What a shell hook runs on the host when it finds itself under a marker."""
+
+import os
+
+from autoiso.base import errors, files, paths
+from autoiso.base.errors import Refusal
+from autoiso.launcher import bypass, refused
+from autoiso.launcher.launch import Launch
+from autoiso.linux.process import Command
+from autoiso.project import resolve
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from autoiso.launcher.join import Starter
+
+_STAY = "stay"
+
+
+def _landing_file(shell_pid: int) -> str:
+    return f"{paths.runtime_dir()}/landings/{shell_pid}"
+
+
+def print_landing(shell_pid: int) -> int:
+    """`stay`, a folder to change to, or nothing: go back. It is fetched apart, to leave `enter` the terminal."""
+    os.write(1, files.read(_landing_file(shell_pid)) or b"")
+    files.remove(_landing_file(shell_pid))
+    return 0
+
+
+def enter(occasion: str, shell_pid: int, login: bool, start: "Starter") -> int:
+    files.remove(_landing_file(shell_pid))
+    status, landing = _enter(occasion, shell_pid, login, start)
+    if landing:
+        files.write(_landing_file(shell_pid), os.fsencode(landing), durable=False)
+    return status
+
+
+def _enter(occasion: str, shell_pid: int, login: bool, start: "Starter") -> tuple[int, str]:
+    cwd = paths.working_dir()
+    if bypass.is_bypassed() or not _is_isolated(cwd):
+        return 0, _STAY
+    if occasion == "subshell":
+        raise Refusal(f"{paths.shorten(cwd)} is isolated, so this subshell ends here", "Use `cd` on its own first.")
+    _use_terminal()
+    shell = os.readlink(f"/proc/{shell_pid}/exe").removesuffix(" (deleted)")
+    this = Launch(Command(shell, ["-" * login + os.path.basename(shell)]), start)
+    this.announce = occasion != "start"
+    if occasion == "line":
+        _offer(this, os.environ.get("AUTOISO_LINE", ""))
+    while True:
+        try:
+            status = this.run()
+        except (Refusal, OSError) as error:
+            errors.as_refusal(error).report()
+            step = refused.ask_next_step() if occasion == "start" and os.isatty(0) else refused.QUIT
+            if step != refused.RETRY:
+                return (0, _STAY) if step == refused.BYPASS else (errors.REFUSED, "")
+        else:
+            return (0, f"{os.getcwd()}/.") if status is None else (status, "")
+
+
+def _is_isolated(cwd: str) -> bool:
+    try:
+        marked = resolve.marked_folders(cwd)
+        return bool(marked) and not resolve.locate(cwd, marked).is_off
+    except (Refusal, OSError):
+        return True  # The launch meets the same fault, and offers what can be done.
+
+
+def _use_terminal() -> None:
+    """`cd project >/dev/null` must not silence the shell that it opens."""
+    try:
+        terminal = os.open("/dev/tty", os.O_RDWR)
+    except OSError:
+        return
+    for fd in range(3):
+        if not os.isatty(fd):
+            os.dup2(terminal, fd)
+    os.close(terminal)
+
+
+def _offer(this: Launch, line: str) -> None:
+    rest = after_the_cd(line)
+    if not line:
+        errors.say("anything else on that line is not run")
+    elif rest:
+        errors.say(f"not run on the host: {rest}")
+        this.offer = rest
+
+
+def after_the_cd(line: str) -> str:
+    """What follows a leading `cd`, or the whole line if it changed folder in some other way."""
+    import re
+
+    move = r"(?:(?:builtin|command)\s+)?(?:cd|pushd|popd|prevd|nextd|z|zi)\b"
+    words = r"""(?:[^;&|\n'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*"|(?<=>)&)*"""
+    match = re.match(rf"\s*{move}{words}(?:&&|;\s*and\b|[;\n]|\Z)", line)
+    return (line[match.end() :] if match else line).strip()

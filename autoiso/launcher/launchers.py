@@ -1,0 +1,75 @@
+"""`isolate` and `auto-isolate`."""
+
+import os
+
+from autoiso.base import errors, paths
+from autoiso.base.errors import Refusal
+from autoiso.launcher import options
+from autoiso.launcher.launch import AUTO, ON, Launch
+from autoiso.linux.process import Command
+from autoiso.project import resolve
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from autoiso.launcher.join import Starter
+
+
+def launch(program: str, arguments: list[str], start: "Starter") -> int:
+    flags, words = options.parse(program, arguments)
+    command = Command.of(words)
+    if paths.is_inside():
+        if flags:
+            raise Refusal("already isolated, and a sandbox cannot change its policy", "Run this on the host.")
+        command.exec()
+    _open_standard_streams()
+    this = Launch(command, start, ON if program == "isolate" else AUTO, flags)
+
+    def prepare() -> None:
+        if this.pane and "AUTOISO_SPLIT" in os.environ:
+            from autoiso.launcher import split
+
+            if origin := split.origin_folder(this.pane, paths.working_dir()):
+                this.folder = origin
+                this.mode = this.mode if resolve.marked_folders(paths.working_dir()) else ON
+
+    return _run_or_offer_retry(this, prepare, is_shell=not words)
+
+
+def resume(mode: str, place: str, folder: str, arguments: list[str], start: "Starter") -> int:
+    """See `launch.resume_argv`."""
+    from autoiso.launcher import destination
+
+    flags, (program, *argv) = options.parse("isolate", arguments)
+    this = Launch(Command(program, argv), start, mode, flags)
+    this.folder, this.announce = folder, True
+    return _run_or_offer_retry(this, lambda: destination.arrive(place), is_shell=True)
+
+
+def _run_or_offer_retry(this: Launch, prepare: "Callable[[], None]", is_shell: bool) -> int:
+    while True:
+        try:
+            prepare()
+            status = this.run()
+        except (Refusal, OSError) as error:
+            from autoiso.launcher import refused
+
+            errors.as_refusal(error).report()
+            step = refused.ask_next_step() if refused.would_close_terminal(this.pane, is_shell) else refused.QUIT
+            if step == refused.BYPASS:
+                Command.of([]).exec()  # A shell, and never the refused command.
+            if step == refused.QUIT:
+                return errors.REFUSED
+        else:
+            if status is not None:
+                return status
+            # A pane that is turned off gets a shell, and never its isolated command on the host.
+            (this.command if this.mode == AUTO or this.command.is_interactive_shell else Command.of([])).exec()
+
+
+def _open_standard_streams() -> None:
+    """If one were closed, a socket to the keeper would take its number and be passed inside."""
+    while (fd := os.open(os.devnull, os.O_RDWR)) < 3:
+        os.set_inheritable(fd, True)
+    os.close(fd)

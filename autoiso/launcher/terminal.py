@@ -1,0 +1,197 @@
+"""The two ways to give a sandbox a terminal. It never holds one that a host shell will read again."""
+
+import fcntl
+import os
+import select
+import termios
+
+from autoiso.base import pane_messages as modes
+from autoiso.base.wire import Channel
+from autoiso.launcher.streams import CHUNK, Pump, Streams, stop_self
+from autoiso.linux import process
+from autoiso.linux.process import signal
+
+_IFLAG, _OFLAG, _LFLAG, _CC = 0, 1, 3, 6
+_MIRROR_AFTER_MS = 30
+_PASTE_ENABLED = b"\x1b[?2004h"
+
+
+class HandedOver(Streams):
+    """A tmux pane's own terminal, which ends with the pane. Nothing is relayed."""
+
+    mode = modes.HANDED_OVER
+    is_interactive = owns_screen = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.fds.append(0)
+        self.terminal_name = os.ttyname(0)
+
+    def before_start(self) -> None:
+        # Giving up a terminal sends its foreground, which is this process, a hang-up.
+        handler = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        fcntl.ioctl(0, termios.TIOCNOTTY)
+        signal.signal(signal.SIGHUP, handler)
+
+    def awaited(self) -> dict[int, int]:
+        return {0: select.POLLHUP}
+
+    def step(self, ready: dict[int, int]) -> None:
+        self.hung_up = 0 in ready
+
+    def on_stop(self, number: int, monitor: Channel) -> None:
+        # No shell stands above a pane's first program, so tmux too continues one that stops.
+        if number != signal.SIGSTOP:
+            monitor.send("signal", str(signal.SIGCONT))
+
+
+class PrivatePty(Streams):
+    """A new terminal, relayed to the real one.
+
+    In a pipeline or in the background the command starts as a background job of the new terminal,
+    and keys are relayed only once it asks for them. `isolate make | less` leaves them to less.
+    """
+
+    def __init__(self, terminals: list[int]) -> None:
+        super().__init__()
+        self.real = (
+            os.open(f"/proc/self/fd/{terminals[0]}", os.O_RDWR | os.O_NOCTTY)
+            if _reopens(terminals[0])
+            else terminals[0]
+        )
+        self.master, self.slave = os.openpty()
+        os.set_blocking(self.master, False)
+        self.terminal_name = os.ttyname(self.slave)
+        self.fds = [self.slave if number in terminals else fd for number, fd in enumerate(self.fds)]
+        self.fds.append(self.slave)
+        self.saved = termios.tcgetattr(self.real)
+        termios.tcsetattr(self.slave, termios.TCSANOW, self.saved)
+        self._copy_size()
+        self.keys = Pump(self.real, self.master)
+        self.is_interactive = terminals[:2] == [0, 1]
+        self.mode = modes.FOREGROUND if self.is_interactive and self._in_foreground() else modes.BACKGROUND
+        self.mirrored = ("", b"")
+        self.recent_output = b""
+
+    def before_start(self) -> None:
+        if self.mode == modes.FOREGROUND:
+            self._take_keys()
+
+    def awaited(self) -> dict[int, int]:
+        awaited = super().awaited() | (self.keys.awaited() if self.owns_screen else {})
+        awaited[self.master] = awaited.get(self.master, 0) | select.POLLIN
+        return awaited
+
+    def step(self, ready: dict[int, int]) -> None:
+        super().step(ready)
+        if self.owns_screen:
+            typed = self.keys.step(ready)
+            # An offered line must not mix with typing. An escape is the terminal answering the shell's question.
+            if typed and not typed.startswith(b"\x1b"):
+                self.offer = ""
+            self.hung_up = self.keys.done
+        if self.master in ready:
+            self._show_output()
+        self.patience = _MIRROR_AFTER_MS if ready and self.owns_screen else None
+        if not ready:
+            self._mirror()
+
+    def on_signal(self, number: int, monitor: Channel) -> None:
+        if number == signal.SIGWINCH:
+            self._copy_size()
+        else:
+            super().on_signal(number, monitor)
+
+    def on_stop(self, number: int, monitor: Channel) -> None:
+        wants_keys = number in (signal.SIGTTIN, signal.SIGTTOU)
+        if number == signal.SIGSTOP and not self.owns_screen:
+            return
+        if not (wants_keys and self._in_foreground()):
+            self._release_keys()
+            stop_self(number if wants_keys else signal.SIGTSTP)
+        if (wants_keys or self.is_interactive) and self._in_foreground():
+            self._take_keys()
+        monitor.send("foreground" if self.owns_screen else "background")
+        monitor.send("signal", str(signal.SIGCONT))
+
+    def finish(self) -> None:
+        super().finish()
+        self._release_keys()
+        os.close(self.master)
+        os.close(self.slave)
+
+    def _in_foreground(self) -> bool:
+        try:
+            return os.tcgetpgrp(self.real) == os.getpgrp()
+        except OSError:
+            return True  # Not our controlling terminal, so no job control applies.
+
+    def _copy_size(self) -> None:
+        try:
+            fcntl.ioctl(self.master, termios.TIOCSWINSZ, fcntl.ioctl(self.real, termios.TIOCGWINSZ, bytes(8)))
+        except OSError:
+            self.hung_up = True
+
+    def _take_keys(self) -> None:
+        if self.owns_screen:
+            return
+        self.saved = termios.tcgetattr(self.real)
+        raw = termios.tcgetattr(self.real)
+        raw[_IFLAG] &= ~(termios.ICRNL | termios.IGNCR | termios.INLCR | termios.ISTRIP | termios.IXON)
+        raw[_LFLAG] &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN | termios.ISIG)
+        raw[_CC][termios.VMIN], raw[_CC][termios.VTIME] = 1, 0
+        if self.is_interactive:  # The rest of a pipeline still needs its newlines translated.
+            raw[_OFLAG] &= ~termios.OPOST
+        termios.tcsetattr(self.real, termios.TCSADRAIN, raw)
+        self._copy_size()
+        self.owns_screen = True
+
+    def _release_keys(self) -> None:
+        for _ in range(64):  # bounded: a background job may go on printing
+            if not self._show_output():
+                break
+        if self.owns_screen:
+            self.owns_screen = False
+            try:
+                # Flushed: keys meant for the sandbox, and answers to its queries, are not for the host shell.
+                termios.tcsetattr(self.real, termios.TCSAFLUSH, self.saved)
+            except termios.error:
+                pass
+
+    def _show_output(self) -> bool:
+        try:
+            data = os.read(self.master, CHUNK)
+        except OSError:
+            return False
+        if self.offer:
+            self._offer_once_ready(data)
+        try:
+            while data:
+                data = data[os.write(self.real, data) :]
+        except OSError:
+            self.hung_up = True
+        return True
+
+    def _offer_once_ready(self, output: bytes) -> None:
+        """As a paste, the line waits in the line editor of any shell, and runs only on Enter."""
+        self.recent_output = self.recent_output[-len(_PASTE_ENABLED) :] + output  # fish writes it in pieces.
+        if _PASTE_ENABLED in self.recent_output:
+            self.keys.pending += b"\x1b[200~%b\x1b[201~" % os.fsencode(self.offer.replace("\x1b", ""))
+            self.offer = ""
+
+    def _mirror(self) -> None:
+        """Take on the folder and name of the job inside: tmux and terminal tabs look at this process."""
+        try:
+            job = os.tcgetpgrp(self.master)
+            current = os.readlink(f"/proc/{job}/cwd"), process.read_proc(job, "comm").strip()
+            if current != self.mirrored:
+                self.mirrored = current
+                process.set_title(os.fsdecode(current[1]))
+                os.chdir(current[0])
+        except OSError:
+            pass
+
+
+def _reopens(fd: int) -> bool:
+    """A descriptor of our own is blocking and two-way, but after `su` the terminal is another user's."""
+    return os.access(f"/proc/self/fd/{fd}", os.R_OK | os.W_OK)

@@ -1,0 +1,98 @@
+"""The tmux pane that a launcher runs in, and the options that label it.
+
+A sandbox controls its pane's path, title and command name, but cannot reach tmux's socket.
+"""
+
+import os
+
+from autoiso.base.errors import printable
+from autoiso.linux import process
+
+ISOLATED, STALE, BYPASSED = "isolated", "stale", "bypassed"
+PAUSED = "paused"  # bypassed until its next restart
+
+
+def _program_of(server: str) -> str:
+    """The server's own program is the one tmux that PATH has no say in."""
+    link = f"/proc/{server}/exe"
+    path = os.readlink(link)
+    return link if path.endswith(" (deleted)") else path
+
+
+class Pane:
+    def __init__(self, socket: str, program: str, pane_id: str, leader: int) -> None:
+        self.socket = socket
+        self.program = program
+        self.id = pane_id
+        self.leader = leader  # tmux's pane_pid
+        self._labelling = 0
+
+    @classmethod
+    def current(cls) -> "Pane | None":
+        """The variables alone are not enough: a terminal started from a pane inherits them."""
+        try:
+            socket, server, _ = os.environ["TMUX"].rsplit(",", 2)
+            leader = os.getsid(0)
+            if int(process.stat_fields(leader)[process.PARENT]) == int(server):
+                return cls(socket, _program_of(server), os.environ["TMUX_PANE"], leader)
+        except (KeyError, ValueError, OSError):
+            pass
+        return None
+
+    def fields(self) -> list[str]:
+        return [self.socket, self.program, self.id, str(self.leader)]
+
+    @classmethod
+    def from_fields(cls, fields: list[str]) -> "Pane | None":
+        return cls(fields[0], fields[1], fields[2], int(fields[3])) if fields else None
+
+    def argv(self, *commands: list[str]) -> list[str]:
+        argv = [self.program, "-S", self.socket]
+        for command in commands:
+            # tmux reads a final semicolon as a separator.
+            argv += [word[:-1] + "\\;" if word.endswith(";") else word for word in command] + [";"]
+        return argv[:-1]
+
+    def ask(self, template: str, target: str = "") -> str:
+        from autoiso.project import programs
+
+        argv = self.argv(["display-message", "-p", "-t", target or self.id, template])
+        return os.fsdecode(programs.output(argv, {"LC_ALL": "C.UTF-8"}) or b"").removesuffix("\n")
+
+    def run(self, *commands: list[str]) -> None:
+        """Start tmux commands without waiting for them. They stay in order."""
+        self.wait()
+        quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)]
+        argv = self.argv(*commands)
+        try:
+            self._labelling = os.posix_spawn(argv[0], argv, {}, file_actions=quiet, setsid=True)
+        except OSError:
+            pass  # The server is gone, and the pane with it.
+
+    def wait(self, options: int = 0) -> None:
+        try:
+            if self._labelling and os.waitpid(self._labelling, options)[0]:
+                self._labelling = 0
+        except ChildProcessError:  # SIGCHLD is ignored, so the kernel has reaped it.
+            self._labelling = 0
+
+    def respawn(self, folder: str, argv: list[str], terminal: str = "") -> None:
+        """Replace the pane's program, on a new terminal. What is on the screen goes to the scrollback."""
+        try:
+            screen = os.open(terminal, os.O_WRONLY | os.O_NOCTTY) if terminal else 1
+            os.write(screen, b"\x1b[?1049l\x1b[H\x1b[2J")
+        except OSError:
+            pass
+        self.ask("")  # A round trip, during which tmux reads that.
+        self.run(["respawn-pane", "-k", "-t", self.id, "-c", folder.replace("#", "##"), *argv])
+        self.wait()
+
+    def flash(self, text: str) -> None:
+        """Show one line in the status line of whoever looks at this server."""
+        self.run(["display-message", "-d", "6000", f"autoiso: {printable(text)}".replace("#", "##").replace("%", "%%")])
+        self.wait()
+
+    def label(self, state: str, anchor: str = "") -> None:
+        # Options outlive a respawn, so formats trust them only while the pid is the pane's.
+        options = {"state": state, "anchor": anchor, "pid": str(self.leader)}
+        self.run(*(["set-option", "-p", "-t", self.id, f"@autoiso-{k}", v] for k, v in options.items()))

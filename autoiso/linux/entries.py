@@ -1,0 +1,102 @@
+"""Host files in a tree that a sandbox can write. They are reached through no link, and read with a bound."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from autoiso.base import files
+from autoiso.base.errors import Refusal
+from autoiso.linux import mounts
+
+FILE, PROGRAM, LINK, FOLDER, OTHER = "file", "program", "link", "folder", "other"
+MAX_CONTENT = 8 << 20
+MAX_LISTED = 2000
+
+
+class Entry(NamedTuple):
+    kind: str
+    content: str = ""  # a link's text; for OTHER, something that changes when it does
+
+    @property
+    def data(self) -> bytes:
+        return os.fsencode(self.content)
+
+    @property
+    def is_regular(self) -> bool:
+        return self.kind in (FILE, PROGRAM)
+
+
+@contextmanager
+def reach(path: str) -> Iterator[str]:
+    """A name for `path` that stays in the same folder, whatever is renamed meanwhile."""
+    root = os.open("/", os.O_PATH)
+    try:
+        folder = mounts.open_beneath(root, os.path.dirname(path), os.O_PATH | os.O_DIRECTORY)
+    finally:
+        os.close(root)
+    try:
+        yield f"/proc/self/fd/{folder}/{os.path.basename(path)}"
+    finally:
+        os.close(folder)
+
+
+def read(path: str) -> Entry | None:
+    """None if nothing is there, or only through a link."""
+    try:
+        found = os.lstat(path)
+        if stat.S_ISDIR(found.st_mode):
+            return Entry(FOLDER)
+        with reach(path) as name:
+            if stat.S_ISLNK(found.st_mode):
+                return Entry(LINK, os.readlink(name))
+            content = files.read(name, MAX_CONTENT, follow=False)
+    except OSError:
+        return None
+    except Refusal:
+        return Entry(OTHER, f"{found.st_ino}:{found.st_size}:{found.st_ctime_ns}")
+    return None if content is None else Entry(PROGRAM if found.st_mode & 0o111 else FILE, os.fsdecode(content))
+
+
+def listing(folder: str) -> list[str]:
+    """Everything but folders, at any depth. One more than MAX_LISTED means that there are too many."""
+    found: list[str] = []
+    for parent, folders, names in os.walk(folder) if not os.path.islink(folder) else ():
+        found += [f"{parent}/{name}" for name in names + [f for f in folders if os.path.islink(f"{parent}/{f}")]]
+        if len(found) > MAX_LISTED:
+            break
+    return sorted(found)[: MAX_LISTED + 1]
+
+
+def overwrite(path: str, content: bytes) -> None:
+    """In place: replacing the file would take the mount off it in every sandbox."""
+    with reach(path) as name, open(os.open(name, os.O_WRONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "wb") as file:
+        file.write(content)
+        file.truncate()
+
+
+def put(path: str, entry: Entry) -> None:
+    with reach(path) as name:
+        if entry.kind == LINK:
+            files.remove(name)
+            os.symlink(entry.content, name)
+        elif entry.is_regular:
+            files.write(name, entry.data, 0o755 if entry.kind == PROGRAM else 0o644)
+
+
+def move(path: str, destination: str) -> None:
+    """To a place of autoiso's own."""
+    files.make_private_dirs(os.path.dirname(destination))
+    with reach(path) as name:
+        found = os.lstat(name)
+        if stat.S_ISREG(found.st_mode) and found.st_size <= MAX_CONTENT:
+            # A copy, so that a descriptor still open inside cannot change what the person reviews.
+            files.write(destination, files.read(name, MAX_CONTENT, follow=False) or b"", found.st_mode & 0o700 | 0o600)
+            os.unlink(name)
+        elif stat.S_IFMT(found.st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
+            import shutil
+
+            shutil.move(name, destination)
+        else:
+            os.unlink(name)  # A FIFO or a socket holds nothing.

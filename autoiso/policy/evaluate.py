@@ -1,0 +1,223 @@
+"""The policy for a request: defaults, the user's config, markers from outer to inner, flags."""
+
+import os
+import time
+from typing import Any, NamedTuple
+
+from autoiso.base import files, paths
+from autoiso.base.errors import Refusal
+from autoiso.policy import bash_options, ceiling, switches
+from autoiso.policy.merge import Merger
+from autoiso.policy.model import Policy
+from autoiso.project import links, wrapped
+from autoiso.project.resolve import Location
+from autoiso.rules import schema
+from autoiso.rules.parse import parse
+from autoiso.rules.rule import Rule
+from autoiso.state import approvals, path_sets
+from autoiso.state.approvals import Record
+from autoiso.state.tickets import Flags, Inputs, code_stamp
+
+
+class Marker(NamedTuple):
+    path: str
+    content: bytes | None  # None: it has disappeared
+    rules: list[Rule]
+    stored: Record
+    record: Record  # `stored` after the ratchet has seen `rules`
+    marks: bool  # False for the one that $ISOLATE_EXTRA_CONFIG names
+
+    @property
+    def is_bash(self) -> bool:
+        return bash_options.is_bash(self.content or b"")
+
+    @property
+    def granted(self) -> list[Rule]:
+        """The rules that apply in full. A script has rules only once it is approved."""
+        return self.rules if self.is_bash else list(self.record.approved)
+
+    def save(self) -> None:
+        (approvals.save if self.marks else approvals.share)(self.path, self.record)
+
+    @property
+    def folder(self) -> str:
+        return os.path.dirname(self.path)
+
+    def as_approved(self) -> "Marker":
+        if self.is_bash:
+            return self._replace(record=approvals.approval([], paths.digest(self.content or b"")))
+        return self._replace(record=approvals.approval(self.rules))
+
+    def with_approved_items(
+        self, content: bytes, rules: list[Rule], items: dict[str, list[Any]], in_force: Any
+    ) -> "Marker":
+        """After the person added `items`. Whatever else waits for approval goes on waiting.
+
+        `in_force` is the policy's value of `internet`.
+        """
+        added = [rule for rule in rules if rule.value in items.get(rule.key, ())]
+        approved, held = self.record.approved, self.record.held
+        for rule in (rule for rule in rules if rule.key == switches.INTERNET and rule.key in items):
+            wanted = {*items[rule.key], *(in_force if isinstance(in_force, tuple) else ())}
+            added.append(rule._replace(value=tuple(host for host in rule.value if host in wanted)))
+            approved, held = (tuple(r for r in each if r.key != rule.key) for each in (approved, held))
+        record = Record((*approved, *added), held, "", time.time_ns())
+        return self._replace(content=content, rules=rules, record=record.after_seeing(rules))
+
+
+class Evaluation:
+    """Reads everything once. Nothing is stored until `remember` is called."""
+
+    def __init__(self, location: Location, flags: Flags, reviewing: bool = False) -> None:
+        """`reviewing` accepts what `autoiso trust` is there to mend: a damaged record, an unapproved script."""
+        self.location = location
+        self.inputs = Inputs()
+        self.flags = [_flag_rule(option, value) for option, value in flags if option != "deny"]
+        if denied := tuple(value.replace("$", "$$") for option, value in flags if option == "deny"):
+            self.flags.append(Rule("files.deny", denied, "--deny"))
+        config = f"{paths.config_dir()}/config.toml"
+        self.config = parse(self.inputs.read(config) or b"", config, schema.PROFILE_KEYS)
+        self.ceiling = ceiling.read(self.inputs.read(paths.ADMIN_POLICY) or b"")
+        self.markers = [self._read_marker(path, reviewing) for path in location.markers + self._extra_marker()]
+        self.wrapped_programs = self._wrapped_programs()
+        try:
+            self.policy = self.merge(self.markers)
+        except Refusal:
+            if not reviewing:
+                raise
+            # A remembered rule may name a profile or a variable that is gone. A marker's own fault comes up again.
+            self.merge([marker.as_approved() for marker in self.markers])
+            self.policy = self.merge([])
+
+    def merge(self, markers: list[Marker], capped: bool = True) -> Policy:
+        merger = Merger(self.location.project, self.inputs)
+        merger.apply([Rule("use", "default", "built in")], paths.home())
+        merger.policy.programs += files.names(paths.shims_dir())
+        merger.apply(self.config, paths.home())
+        for marker in markers:
+            merger.apply(marker.granted, marker.folder)
+        for marker in markers:
+            merger.restrict(list(marker.record.held), marker.folder)
+        merger.apply(self.flags, self.location.cwd)
+        if capped and self.ceiling:
+            ceiling.apply(merger, self.ceiling)
+        return merger.finish()
+
+    def sandbox_id(self) -> str:
+        """Equal for two requests that one sandbox can serve."""
+        # A grant that was missing, or a wrapped program's new version, needs new mounts.
+        missing = [path for path, grant in self.policy.grants.items() if not os.path.exists(grant.source or path)]
+        parts = [code_stamp(), paths.home(), self.location.tree_identity(), self.policy.identity()]
+        return paths.digest("\0".join([*parts, *missing, *self.wrapped_programs]))
+
+    def is_required(self, marker: Marker) -> bool:
+        """Whether the administrator's policy stands in for a marker that never was."""
+        return marker.content is None and marker.folder not in path_sets.MARKED
+
+    def if_trusted_is_same(self) -> bool:
+        return all(marker.granted == marker.rules and not marker.record.held for marker in self.markers)
+
+    def if_trusted(self) -> Policy:
+        return self.merge([marker.as_approved() for marker in self.markers])
+
+    def notices(self) -> list[str]:
+        notices = [
+            f"{paths.shorten(marker.path)} is gone, but stays in force until you run `autoiso forget`"
+            for marker in self.markers
+            if marker.content is None and not self.is_required(marker)
+        ]
+        if self.if_trusted_is_same():
+            return notices + self.policy.notices
+        now, trusted = self.policy.permissions(), self.if_trusted().permissions()
+        if waiting := [line for line in trusted if line not in now and not line.startswith(("deny ", "protect "))]:
+            notices.append(f"started without {_summary(waiting)}; review it with `autoiso trust`")
+        elif lingering := [line for line in now if line not in trusted]:
+            notices.append(f"still in force until `autoiso trust`: {_summary(lingering)}")
+        return notices + self.policy.notices
+
+    def remember(self) -> None:
+        """Turn the ratchet. The caller holds `approvals.lock()` from before the markers were read."""
+        for marker in self.markers:
+            if marker.record != marker.stored:
+                marker.save()
+                self.inputs.stamp(approvals.record_file(marker.path))
+            if marker.marks and marker.content is not None:
+                path_sets.MARKED.add(marker.folder)
+
+    def _read_marker(self, path: str, reviewing: bool) -> Marker:
+        content = self.inputs.read(path)
+        try:
+            stored = baseline = self._load(path)
+            if twin := main_checkout_twin(path, self.location):
+                shared = self._load(twin)
+                if shared.approved_at > stored.approved_at:
+                    baseline = shared
+        except approvals.Damaged:
+            if not reviewing:
+                raise
+            stored = baseline = Record()
+        marker = Marker(path, content, [], stored, baseline, path in self.location.markers)
+        if not marker.is_bash:
+            rules = parse(content or b"", path)
+            return marker._replace(rules=rules, record=baseline._replace(digest="").after_seeing(rules))
+        if baseline.digest == paths.digest(content or b""):
+            return self.with_script_run(marker)
+        if reviewing:
+            return marker
+        hint = "Read it and approve it with `autoiso trust`."
+        raise Refusal(f"{path}: is a bash marker, which is run only once approved", hint)
+
+    def with_script_run(self, marker: Marker) -> Marker:
+        """What a script appends depends on the environment, so only its restrictions are stored."""
+        from autoiso.policy import bash_script
+
+        rules = bash_script.evaluate(marker.path, marker.content or b"", self.inputs)
+        return marker._replace(rules=rules, record=marker.record.after_seeing(rules))
+
+    def _extra_marker(self) -> list[str]:
+        named = self.inputs.variable("ISOLATE_EXTRA_CONFIG")
+        path = links.in_real_folder(os.path.join(self.location.cwd, named)) if named else None
+        if path is None or path in self.location.markers:
+            return []
+        if not files.exists(path):
+            raise Refusal(f"{path}: $ISOLATE_EXTRA_CONFIG names it, but it does not exist", "Unset the variable.")
+        return [path]
+
+    def _wrapped_programs(self) -> list[str]:
+        self.inputs.stamp(paths.shims_dir())
+        found = [path for path in map(wrapped.find, files.names(paths.shims_dir())) if path]
+        for path in found:
+            self.inputs.stamp(path)
+        return [os.path.realpath(path) for path in found]
+
+    def _load(self, marker: str) -> Record:
+        self.inputs.stamp(approvals.record_file(marker))
+        return approvals.load(marker)
+
+
+def main_checkout_twin(marker: str, location: Location) -> str | None:
+    """Where a linked worktree's marker lies in the repository's main checkout."""
+    common = location.common_git_dir
+    if not common or not paths.is_within(marker, location.project):
+        return None
+    return common.removesuffix("/.git") + marker[len(location.project) :]
+
+
+def approve(marker: Marker, location: Location) -> None:
+    marker.save()
+    twin = main_checkout_twin(marker.path, location)
+    # A bare repository has no checkout, but its worktrees share a record all the same.
+    if twin and files.read(twin) in (marker.content, None):
+        approvals.share(twin, marker.record)
+
+
+def _flag_rule(option: str, value: str) -> Rule:
+    if option == "use":
+        return Rule("use", value, "--use")
+    # The shell has expanded what it should; `--read=~/x` is the one form that it leaves alone.
+    return Rule(f"files.{option}", value.replace("$", "$$"), f"--{option}")
+
+
+def _summary(lines: list[str]) -> str:
+    more = f" and {len(lines) - 2} more" if len(lines) > 2 else ""
+    return ", ".join(f'"{line[:100]}"' for line in lines[:2]) + more

@@ -1,0 +1,1 @@
+"""From a folder to its project, and what a project may have planted."""

@@ -1,0 +1,154 @@
+"""From a folder to its markers and its project. Every launch runs this, so it reads no marker."""
+
+import os
+
+from autoiso.base import files, paths
+from autoiso.project import admin, repository
+from autoiso.state import path_sets
+
+# Folders that hold other people's and other programs' files. Their children can be projects.
+_SHARED = frozenset(
+    "/tmp /var /var/tmp /var/lib /home /root /mnt /media /opt /srv /usr/src /usr/local/src /run/media".split()
+)
+_SYSTEM = frozenset("bin boot dev etc lib lib32 lib64 nix proc run sbin sys usr".split())
+_COLLECTION_DEPTH = 2
+
+
+class Location:
+    """Where a launch stands. `project` is "" where nothing may be writable."""
+
+    def __init__(self, cwd: str, marked: list[str], project: str) -> None:
+        self.cwd = cwd
+        self.marked = marked  # folders with a marker, outermost first
+        self.project = project
+        self.common_git_dir = repository.worktree_common_dir(project) if project else None
+
+    @property
+    def markers(self) -> list[str]:
+        return [os.path.join(folder, paths.MARKER) for folder in self.marked]
+
+    @property
+    def anchor(self) -> str:
+        """The outermost folder that resolves as `cwd` does."""
+        return max([self.project or self.cwd, *self.marked], key=len)
+
+    @property
+    def switch_name(self) -> str:
+        """What `autoiso off` turns off."""
+        return self.project or self.anchor
+
+    @property
+    def is_required(self) -> bool:
+        return not set(self.marked).isdisjoint(admin.required_folders())
+
+    @property
+    def is_off(self) -> bool:
+        return self.switch_name in path_sets.OFF and admin.allows("off") and not self.is_required
+
+    def tree_identity(self) -> str:
+        """Changes when the project's folder is replaced by another of the same name."""
+        inode = ""
+        if self.project:
+            info = os.stat(self.project)
+            inode = f"{info.st_dev}:{info.st_ino}"
+        return "\0".join([self.project, inode, self.common_git_dir or ""])
+
+
+def is_marked(folder: str) -> bool:
+    return files.exists(os.path.join(folder, paths.MARKER)) or folder in path_sets.MARKED
+
+
+def marked_folders(cwd: str) -> list[str]:
+    required = admin.required_folders()
+    return [folder for folder in reversed(paths.lineage(cwd)) if folder in required or is_marked(folder)]
+
+
+def locate(cwd: str, marked: list[str] | None = None) -> Location:
+    marked = marked_folders(cwd) if marked is None else marked
+    return Location(cwd, marked, _project(cwd, marked))
+
+
+def can_be_project(folder: str) -> bool:
+    home = paths.home()
+    if paths.is_within(home, folder) or folder in _SHARED:
+        return False
+    if paths.is_within(folder, home) and home != "/":
+        return not folder.startswith(f"{home}/.")
+    # $HOME may have been pointed elsewhere; the account's own home still holds the keys.
+    if folder.startswith(("/home/", "/root/")) and (folder.count("/") <= 2 or "/." in folder):
+        real_home = paths.account_home()
+        if paths.is_within(real_home, folder) or folder.startswith(f"{real_home}/."):
+            return False
+    return folder.split("/")[1] not in _SYSTEM or folder.startswith(("/usr/src/", "/usr/local/src/", "/run/media/"))
+
+
+def _project(cwd: str, marked: list[str]) -> str:
+    top = marked[0] if marked else "/"
+    candidates = [f for f in paths.lineage(cwd) if len(f) >= len(top) and can_be_project(f)]
+    if not candidates or candidates[0] != cwd:
+        return ""
+    for folder in reversed(marked):
+        if folder in path_sets.WHOLE and folder in candidates:
+            return folder
+    # A pane in a collection's own folder could plant a .git there to capture every child.
+    roots = [f for f in candidates if repository.is_root(f) and f not in path_sets.COLLECTIONS]
+    if roots:
+        project = roots[0]
+        for outer in roots[1:]:
+            if repository.is_submodule_of(project, outer):
+                project = outer
+        return project
+    if not marked:
+        return cwd
+    nearest = marked[-1]
+    if nearest in candidates and (nearest == cwd or nearest not in path_sets.COLLECTIONS):
+        return nearest
+    return [folder for folder in candidates if len(folder) > len(nearest)][-1]
+
+
+def repositories_under(folder: str, depth: int = _COLLECTION_DEPTH) -> list[str]:
+    """Repositories among a folder's children and grandchildren."""
+    found = []
+    try:
+        with os.scandir(folder) as entries:
+            children = [e.path for e in entries if e.name != ".git" and e.is_dir(follow_symlinks=False)]
+    except OSError:
+        return []
+    for child in children:
+        if os.path.lexists(f"{child}/.git"):
+            found.append(child)
+        elif depth > 1:
+            found += repositories_under(child, depth - 1)
+    return found
+
+
+def note_collections(location: Location) -> None:
+    """Record each marked folder that turns out to hold repositories."""
+    for folder in location.marked:
+        if folder in path_sets.COLLECTIONS or not can_be_project(folder):
+            continue
+        if any(repository.is_root(f) for f in paths.lineage(folder) if _in_tree(f, location)):
+            continue
+        below = [f for f in paths.lineage(location.cwd) if len(f) > len(folder)]
+        if any(map(repository.is_root, below)) or repositories_under(folder):
+            path_sets.COLLECTIONS.add(folder)
+
+
+def _in_tree(folder: str, location: Location) -> bool:
+    return len(folder) >= len(location.marked[0]) and can_be_project(folder)
+
+
+def could_be_planted(path: str) -> bool:
+    """Whether a sandbox or a cloned repository could have written what is at this real path."""
+    folders = paths.lineage(path)
+    if any(folder in path_sets.WRITABLE for folder in folders) or f"{paths.state_dir()}/projects" in folders:
+        return True
+    parents = folders[1:]
+    if not parents or not can_be_project(parents[0]):
+        return False
+    return any(can_be_project(folder) and is_marked(folder) for folder in parents)
+
+
+def unplanted(folders: list[str]) -> list[str]:
+    """A search path without the folders that a project controls."""
+    return [f for f in folders if f.startswith("/") and not could_be_planted(f"{os.path.realpath(f)}/program")]

@@ -1,0 +1,38 @@
+"""Adding to a marker's text, keeping its comments, layout and line endings."""
+
+import codecs
+from typing import Any
+
+import tomlkit
+
+from autoiso.rules.parse import decode
+
+TEMPLATE = """\
+# Panes and shells in this tree open in a sandbox. An empty file is enough for that.
+# What tightens applies at once; what loosens waits for `autoiso trust`.
+
+[files]
+# read = ["~/datasets"]
+# write = ["../shared"]
+# deny = [".env*", "!.env.example"]
+
+[network]
+# internet = ["example.com"]
+# local = false
+"""
+
+
+def with_items(content: bytes, file: str, key: str, items: list[Any]) -> bytes:
+    """`content` with `items` added to the list at the dotted `key`."""
+    text = decode(content, file)
+    document = tomlkit.parse(text.replace("\r\n", "\n"))
+    section, name = key.split(".")
+    table = document.setdefault(section, tomlkit.table())
+    if not isinstance(table.get(name), list):
+        table[name] = tomlkit.array()
+    for item in items:
+        if item not in table[name]:
+            table[name].append(item)
+    edited = document.as_string()
+    mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
+    return mark + (edited.replace("\n", "\r\n") if "\r\n" in text else edited).encode()

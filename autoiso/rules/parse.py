@@ -1,0 +1,121 @@
+"""From TOML to rules, each with its line."""
+
+import re
+from bisect import bisect
+from typing import Any
+
+from autoiso.base.errors import Refusal
+from autoiso.rules import schema
+from autoiso.rules.rule import Rule
+from autoiso.rules.schema import Key
+
+# Comments and strings, so that what they hold is not mistaken for a key, then bare words.
+_TOKEN = r'''(?s)#[^\n]*|"""(.*?)"""|\'\'\'(.*?)\'\'\'|"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|([\w-]+)'''
+
+
+def decode(content: bytes, file: str) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise Refusal(f"{file}:{line}: is not UTF-8 text", "Save it as UTF-8.") from None
+
+
+def parse(content: bytes, file: str, keys: dict[str, Key] = schema.KEYS) -> list[Rule]:
+    text = decode(content, file)
+    if not text.strip():
+        return []
+    import tomllib
+
+    try:
+        document = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        cause, _, place = str(error).partition(" (at ")
+        line = int(place.split()[1].rstrip(",")) if place.startswith("line") else text.rstrip().count("\n") + 1
+        raise Refusal(f"{file}:{line}: is not valid TOML: {cause}", "Correct it with `autoiso edit`.") from None
+    return _Reader(file, keys, _Lines(text)).table(document, "", 0)
+
+
+class _Lines:
+    """Finds where a word stands, since tomllib keeps no positions."""
+
+    def __init__(self, text: str) -> None:
+        self.breaks = [match.start() for match in re.finditer("\n", text)]
+        self.offsets: dict[str, list[int]] = {}
+        for match in re.finditer(_TOKEN, text):
+            if match.lastindex:
+                self.offsets.setdefault(match[match.lastindex], []).append(match.end())
+
+    def after(self, offset: int, word: object) -> int:
+        """The next place of `word`. One that was written with escapes stays at `offset`."""
+        offsets = self.offsets.get(str(word), [])
+        index = bisect(offsets, offset)
+        return offsets[index] if index < len(offsets) else offset
+
+    def number(self, offset: int) -> int:
+        return bisect(self.breaks, offset - 1) + 1
+
+
+class _Reader:
+    def __init__(self, file: str, keys: dict[str, Key], lines: _Lines) -> None:
+        self.file = file
+        self.keys = keys
+        self.lines = lines
+        self.sections = {key.partition(".")[0] for key in keys if "." in key}
+
+    def table(self, table: dict[str, Any], prefix: str, start: int) -> list[Rule]:
+        rules = []
+        for word, value in table.items():
+            name, offset = prefix + word, self.lines.after(start, word)
+            if name in self.keys:
+                rules += self._rules(name, value, offset)
+            elif name not in self.sections:
+                raise self._error(offset, f'unknown key "{name}"', self._suggestion(name))
+            elif isinstance(value, dict):
+                rules += self.table(value, f"{name}.", offset)
+            else:
+                raise self._error(offset, f"{name} must be a table", f"Write [{name}] above its keys.")
+        return rules
+
+    def _rules(self, name: str, value: Any, offset: int) -> list[Rule]:
+        key = self.keys[name]
+        if any(type(value) is type(word) and value == word for word in key.words):
+            return [Rule(name, value, self.file, (self.lines.number(offset),))]
+        if key.item is None or not isinstance(value, dict if key.table else list):
+            raise self._error(offset, f"{name} cannot be {_show(value)}", f"Give {key.expected}.")
+        key_line, items, lines = self.lines.number(offset), [], []
+        for word in value:
+            offset = self.lines.after(offset, word)
+            item = value[word] if key.table else word
+            if key.table and not re.fullmatch(schema.VARIABLE_NAME, word):
+                raise self._error(offset, f"{_show(word)} is not a variable name", "Use letters, digits and _.")
+            if not key.item.accepts(item):
+                raise self._error(offset, f"{name} cannot hold {_show(item)}", f"Give {key.item.expected}.")
+            items.append((word, item) if key.table else item)
+            lines.append(self.lines.number(offset))
+        if key.whole:
+            return [Rule(name, tuple(items), self.file, tuple(lines or [key_line]))]
+        return [Rule(name, item, self.file, (line,)) for item, line in zip(items, lines, strict=True)]
+
+    def _suggestion(self, name: str) -> str:
+        from difflib import get_close_matches
+
+        section, _, word = name[:100].rpartition(".")
+        neighbours = {key.rpartition(".")[2]: key for key in self.keys if key.rpartition(".")[0] == section}
+        neighbours |= {} if section else {other: other for other in sorted(self.sections)}
+        elsewhere = [key for key in self.keys if key.rpartition(".")[2] == word]
+        if elsewhere:
+            table = elsewhere[0].rpartition(".")[0]
+            return f'"{word}" belongs {f"under [{table}]" if table else "above the first [table]"}.'
+        if close := get_close_matches(word.lower(), neighbours, 1):
+            return f'Did you mean "{close[0]}"?'
+        return f"Known here: {', '.join(neighbours)}."
+
+    def _error(self, offset: int, cause: str, hint: str) -> Refusal:
+        return Refusal(f"{self.file}:{self.lines.number(offset)}: {cause}", hint)
+
+
+def _show(value: Any) -> str:
+    if isinstance(value, dict | list):
+        return "a table" if isinstance(value, dict) else "a list"
+    return f'"{value[:60]}"' if isinstance(value, str) else str(value).lower()

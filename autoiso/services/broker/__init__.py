@@ -1,0 +1,1 @@
+"""Using the host's git and gh logins for a sandbox, without letting them in."""

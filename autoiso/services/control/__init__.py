@@ -1,0 +1,1 @@
+"""What autoiso's own commands ask for from inside."""

@@ -1,0 +1,122 @@
+"""pasta carries any TCP and UDP to the host's network; nftables decides where to."""
+
+import ipaddress
+import json
+import os
+import signal
+import socket
+from contextlib import suppress
+
+from autoiso.linux import netlink
+from autoiso.linux.loop import wait_readable
+from autoiso.policy import locality
+from autoiso.project import programs
+from autoiso.services.network.helper import NetworkHelper
+
+# Addresses that no LAN uses. With its defaults, pasta would expose the host's loopback and ports.
+_PASTA = (
+    "--quiet --config-net --no-map-gw --no-dhcp --no-dhcpv6 --no-ra -t none -u none -T none -U none -I eth0 "
+    "-M 02:00:00:00:00:01 --mtu 65520 -a 192.0.0.2 -n 29 -g 192.0.0.1"
+)
+_PASTA_IPV6 = "-a fd61:7574:6f69::2 -g fd61:7574:6f69::1"
+# Routes would not do: SO_BINDTODEVICE goes round them. The sandbox has no capability to change these.
+_RULES = """
+table inet autoiso
+flush table inet autoiso
+table inet autoiso {{
+    set refused4 {{ type ipv4_addr . inet_service; flags dynamic; size 200; }}
+    set refused6 {{ type ipv6_addr . inet_service; flags dynamic; size 200; }}
+    chain refuse {{
+        meta l4proto {{ tcp, udp }} add @refused4 {{ ip daddr . th dport }}
+        meta l4proto {{ tcp, udp }} add @refused6 {{ ip6 daddr . th dport }}
+        meta l4proto tcp reject with tcp reset
+        reject with icmpx type admin-prohibited
+    }}
+    chain out {{
+        type filter hook output priority 0; policy drop;
+        oif lo accept
+        icmpv6 type {{ nd-neighbor-solicit, nd-neighbor-advert }} accept
+        icmpv6 type {{ nd-router-solicit, mld-listener-report, mld2-listener-report }} drop
+        ip6 daddr ::ffff:0:0/96 goto refuse
+        {exceptions}
+        ip daddr {{ {local4} }} {local}
+        ip6 daddr {{ {local6} }} {local}
+        {internet}
+    }}
+}}
+"""
+
+
+class Gateway:
+    def __init__(self, inside: NetworkHelper, internet: bool, local: bool, blocked: set[tuple[str, int]], scratch: str):
+        """ConnectionError if it cannot be set up; the namespace then has only its loopback."""
+        self.inside = inside
+        self.internet = internet
+        self.local = local
+        self.blocked = blocked
+        self.pid_file = f"{scratch}/pasta.pid"
+        self.pidfd: int | None = None
+        self.template: str | None = None
+        self.changes = netlink.address_changes()
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Follow the host's addresses. The rules are replaced in one transaction."""
+        with suppress(OSError):
+            while self.changes.recv(1 << 16):
+                pass
+        try:
+            self.inside.run([programs.require("nft"), "-f", "-"], self._rules())
+            # pasta offers IPv6 only if it is started on an interface that has it.
+            with_ipv6 = [a.interface for a in netlink.addresses() if a.network.version == 6 and a.network.is_link_local]
+            if self.template is None or (self.template == "lo" and with_ipv6):
+                self._start_pasta(socket.if_indextoname(with_ipv6[0]) if with_ipv6 else "lo")
+        except OSError:
+            self.close()
+            raise
+
+    def _rules(self) -> str:
+        known = locality.networks()
+        local4 = ipaddress.collapse_addresses(n for n in known if isinstance(n, ipaddress.IPv4Network))
+        local6 = ipaddress.collapse_addresses(n for n in known if isinstance(n, ipaddress.IPv6Network))
+        dns = ", ".join(map(str, locality.DNS_PORTS))
+        exceptions = [] if self.internet else [f"meta l4proto {{ tcp, udp }} th dport {{ {dns} }} goto refuse"]
+        exceptions += [f"ip{'6' * (':' in a)} daddr {a} tcp dport {port} goto refuse" for a, port in self.blocked]
+        verdicts = {True: "accept", False: "goto refuse"}
+        return _RULES.format(
+            exceptions="\n".join(exceptions),
+            local4=", ".join(map(str, local4)),
+            local6=", ".join(map(str, local6)),
+            local=verdicts[self.local],
+            internet=verdicts[self.internet],
+        )
+
+    def _start_pasta(self, template: str) -> None:
+        self.close()
+        self.template = template
+        options = [*_PASTA.split(), *(_PASTA_IPV6.split() if template != "lo" else ["-4"]), "-i", template]
+        options += ["--runas", "0:0"] if os.getuid() == 0 else []  # As nobody, it could not enter.
+        argv = [programs.require("pasta"), *options, "--pid", self.pid_file, str(self.inside.pid)]
+        if programs.output(argv, {}) is None:  # It returns once the namespace is configured.
+            raise ConnectionError("pasta did not start")
+        with open(self.pid_file) as file:
+            self.pidfd = os.pidfd_open(int(file.read()))
+        self.inside.end_with_keeper(self.pidfd)
+
+    def refusals(self) -> list[str]:
+        """Each address and port that was refused since the last call."""
+        nft, found = programs.require("nft"), []
+        for part in json.loads(self.inside.run([nft, "--json", "list table inet autoiso"]))["nftables"]:
+            for address, port in (element["concat"] for element in part.get("set", {}).get("elem", ())):
+                found.append(f"[{address}]:{port}" if ":" in address else f"{address}:{port}")
+        if found:
+            self.inside.run([nft, "flush set inet autoiso refused4; flush set inet autoiso refused6"])
+        return found
+
+    def close(self) -> None:
+        if self.pidfd is not None:
+            with suppress(ProcessLookupError):
+                signal.pidfd_send_signal(self.pidfd, signal.SIGKILL)
+            wait_readable(self.pidfd, 5)
+            os.close(self.pidfd)
+            self.pidfd = None

@@ -1,0 +1,106 @@
+"""Joining the sandbox's loopback to the host's, port by port."""
+
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from autoiso.bubblewrap import support
+from autoiso.linux import netlink
+from autoiso.linux.loop import Loop
+from autoiso.services.transport import relay
+
+LOOPBACKS = ("127.0.0.1", "::1")
+_PROTOCOLS = {socket.SOCK_STREAM: socket.IPPROTO_TCP, socket.SOCK_DGRAM: socket.IPPROTO_UDP}
+_WILDCARDS = {"0.0.0.0": LOOPBACKS[:1], "::": LOOPBACKS, "::ffff:127.0.0.1": LOOPBACKS[:1], "::1": LOOPBACKS[1:]}
+
+Maker = Callable[..., socket.socket]  # socket.socket, or Inside.socket
+
+
+class Endpoint(NamedTuple):
+    kind: socket.SocketKind
+    address: str
+    port: int
+
+    def open(self, make: Maker) -> socket.socket:
+        return make(socket.AF_INET6 if ":" in self.address else socket.AF_INET, self.kind)
+
+    def bind(self, make: Maker) -> socket.socket:
+        listener = self.open(make)
+        try:
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, self.kind == socket.SOCK_STREAM)
+            listener.bind((self.address, self.port))
+        except OSError:
+            listener.close()
+            raise
+        return listener
+
+    def connect(self, make: Maker) -> socket.socket:
+        connection = self.open(make)
+        try:
+            connection.connect((self.address, self.port))
+        except OSError:
+            connection.close()
+            raise
+        return connection
+
+
+def endpoints(ports: tuple[int, ...]) -> set[Endpoint]:
+    return {Endpoint(kind, address, port) for port in ports for kind in _PROTOCOLS for address in LOOPBACKS}
+
+
+class Side:
+    """One network namespace, and the other side's ports that are offered in it."""
+
+    def __init__(self, loop: Loop, make: Maker, make_far: Maker) -> None:
+        self.loop = loop
+        self.make = make
+        self.make_far = make_far
+        self.offered: dict[Endpoint, tuple[socket.socket, relay.Datagrams | None]] = {}
+        self.diagnostics = make(socket.AF_NETLINK, socket.SOCK_RAW, netlink.SOCK_DIAG)
+        self.first_ephemeral = int(
+            (support.read_text("/proc/sys/net/ipv4/ip_local_port_range").split() or ["32768"])[0]
+        )
+
+    def listening(self) -> set[Endpoint]:
+        """What programs on this side offer on its loopback."""
+        found = {
+            Endpoint(kind, address, port)
+            for kind, protocol in _PROTOCOLS.items()
+            for bound, port in netlink.listeners(self.diagnostics, protocol)
+            for address in _WILDCARDS.get(bound, [bound] * bound.startswith("127."))
+            # UDP does not tell servers from clients, but a client's port is an ephemeral one.
+            if kind == socket.SOCK_STREAM or port < self.first_ephemeral
+        }
+        return found - self.offered.keys()
+
+    def offer(self, wanted: set[Endpoint]) -> set[Endpoint]:
+        """Returns those that are taken."""
+        for endpoint in self.offered.keys() - wanted:
+            listener, datagrams = self.offered.pop(endpoint)
+            self.loop.remove(listener.fileno())
+            listener.close()
+            if datagrams:
+                datagrams.close()
+        for endpoint in wanted - self.offered.keys():
+            with suppress(OSError):
+                listener, datagrams = endpoint.bind(self.make), None
+                if endpoint.kind == socket.SOCK_STREAM:
+                    relay.serve(self.loop, listener, partial(self._relay, endpoint))
+                else:
+                    datagrams = relay.Datagrams(self.loop, listener, partial(endpoint.connect, self.make_far))
+                self.offered[endpoint] = listener, datagrams
+        return wanted - self.offered.keys()
+
+    def _relay(self, endpoint: Endpoint, connection: socket.socket) -> None:
+        # "localhost" is both addresses, and a server often listens on just one.
+        others = [other for other in LOOPBACKS if endpoint.address in LOOPBACKS and other != endpoint.address]
+        for address in (endpoint.address, *others):
+            try:
+                far = endpoint._replace(address=address).connect(self.make_far)
+            except OSError:
+                continue
+            with far:
+                return relay.join(connection, far)
+        return relay.reset(connection)

@@ -1,0 +1,1 @@
+"""What the services share: accepting, relaying, dialling and HTTP."""

@@ -1,0 +1,99 @@
+"""What waits for the person's review, for one project."""
+
+import json
+import os
+import time
+from typing import NamedTuple
+
+from autoiso.base import files, paths
+from autoiso.linux import entries
+from autoiso.linux.entries import Entry
+from autoiso.state import path_sets
+
+FORMAT = 1
+# A file that was moved away; settings that were taken out of a git config; a file that stays as it was changed.
+SET_ASIDE, SETTINGS, CHANGED = "set aside", "settings set aside", "changed"
+UNKNOWN = Entry(entries.OTHER, "its earlier content is unknown")
+_MAX_ITEM = 128 << 20
+
+
+class Item(NamedTuple):
+    id: str
+    kind: str
+    path: str
+    before: Entry | None
+    after: Entry | None
+    time: int
+
+
+def acceptance(path: str, content: object) -> str:
+    """What `path_sets.ACCEPTED` holds for something that the person has decided to have."""
+    return f"{path}\0{paths.digest(repr(content))}"
+
+
+def is_accepted(path: str, content: object) -> bool:
+    return acceptance(path, content) in path_sets.ACCEPTED
+
+
+class ReviewQueue:
+    def __init__(self, project: str) -> None:
+        self.folder = f"{paths.project_dir(project)}/review"
+        self.attic = f"{paths.project_dir(project)}/set-aside"
+        self.additions = 0
+
+    def count(self) -> int:
+        return len(files.names(self.folder))
+
+    def notices(self) -> list[str]:
+        count = self.count()
+        return [f"{count} change{'s' * (count > 1)} that the host would run: see `autoiso review`"] if count else []
+
+    def items(self) -> list[Item]:
+        found = (self._load(name.removesuffix(".json")) for name in files.names(self.folder))
+        return sorted((item for item in found if item), key=lambda item: item.time)
+
+    def kept_copy(self, item: Item) -> str:
+        return f"{self.attic}/{item.id}-{item.time}/{os.path.basename(item.path)}"
+
+    def set_aside(self, path: str, before: Entry | None, after: Entry) -> None:
+        """Recorded first, so that a crash in between hides nothing."""
+        item = self._save(SET_ASIDE, path, before, after)
+        entries.move(path, self.kept_copy(item))
+        if before:
+            entries.put(path, before)
+
+    def settings_set_aside(self, path: str, text: bytes) -> None:
+        after = Entry(entries.FILE, os.fsdecode(text))
+        files.write(self.kept_copy(self._save(SETTINGS, path, None, after)), text)
+
+    def changed(self, path: str, before: Entry | None, after: Entry | None) -> None:
+        earlier = self._load(_id(CHANGED, path, None))
+        if earlier and earlier.before == after:
+            self.close(earlier)
+        else:
+            self._save(CHANGED, path, earlier.before if earlier else before, after)
+
+    def close(self, item: Item) -> None:
+        files.remove(f"{self.folder}/{item.id}.json")
+
+    def _save(self, kind: str, path: str, before: Entry | None, after: Entry | None) -> Item:
+        item = Item(_id(kind, path, after), kind, path, before, after, time.time_ns())
+        files.write(f"{self.folder}/{item.id}.json", json.dumps({"format": FORMAT, **item._asdict()}).encode())
+        self.additions += 1
+        return item
+
+    def _load(self, name: str) -> Item | None:
+        file = f"{self.folder}/{name}.json"
+        if (content := files.read(file, _MAX_ITEM)) is None:
+            return None
+        try:
+            stored = json.loads(content)
+            before, after = (stored[side] and Entry(*stored[side]) for side in ("before", "after"))
+            return Item(name, stored["kind"], stored["path"], before, after, stored["time"])
+        except (ValueError, KeyError, TypeError):
+            return Item(name, CHANGED, file, UNKNOWN, Entry(entries.OTHER, "this record is damaged"), 0)
+
+
+def _id(kind: str, path: str, after: Entry | None) -> str:
+    """A file has one entry however often it changes. Each thing set aside has its own."""
+    return paths.digest(repr((kind, path, None if kind == CHANGED else after)))[:8]

@@ -1,0 +1,96 @@
+"""What a launch asks for, and the ticket that remembers the answer.
+
+Working out a policy is slow, so the keeper does it and leaves a ticket: the sandbox to join, with
+every file and variable that the answer depends on. A launch that finds them unchanged skips the work.
+"""
+
+import marshal
+import os
+
+from autoiso.base import files, paths
+from autoiso.base.errors import Refusal
+from autoiso.project.resolve import Location
+
+Flags = list[tuple[str, str]]  # (option without dashes, value)
+
+
+def _stamp(path: str) -> str:
+    try:
+        info = os.stat(path)
+    except OSError:
+        return ""
+    return f"{info.st_ino}:{info.st_size}:{info.st_mtime_ns}"
+
+
+def code_stamp() -> str:
+    """Changes on an upgrade, so that a new launcher never talks to an old keeper."""
+    return f"{paths.PACKAGE}:{_stamp(__file__)}"
+
+
+class Request:
+    def __init__(self, location: Location, flags: Flags) -> None:
+        self.location = location
+        self.flags = flags
+        # Relative paths in flags start at the working directory.
+        spelled = repr((location.cwd, flags)) if flags else ""
+        parts = [code_stamp(), paths.home(), paths.config_dir(), paths.state_dir(), location.tree_identity()]
+        name = paths.digest("\0".join([*parts, spelled, *location.marked]))
+        self.ticket_file = f"{paths.runtime_dir()}/tickets/{name}"
+
+
+class Inputs:
+    """Reads files and variables, and remembers what they held."""
+
+    def __init__(self) -> None:
+        self.files: dict[str, bytes | None] = {}
+        self.stamps: dict[str, str] = {}
+        self.variables: dict[str, str | None] = {}
+
+    def read(self, path: str) -> bytes | None:
+        self.files[path] = files.read(path)
+        return self.files[path]
+
+    def stamp(self, path: str) -> None:
+        """Cheaper than reading, and as exact for a file that is only ever replaced whole."""
+        self.stamps[path] = _stamp(path)
+
+    def variable(self, name: str) -> str | None:
+        self.variables[name] = os.environ.get(name)
+        return self.variables[name]
+
+    def unchanged(self) -> bool:
+        try:
+            return (
+                all(os.environ.get(name) == value for name, value in self.variables.items())
+                and all(_stamp(path) == stamp for path, stamp in self.stamps.items())
+                and all(files.read(path) == content for path, content in self.files.items())
+            )
+        except Refusal:
+            return False
+
+
+class Ticket:
+    def __init__(self) -> None:
+        self.inputs = Inputs()
+        self.socket = ""
+        self.notices: list[str] = []
+        self.env_defaults: list[str] = []  # passed with any password in a URL removed
+        self.env_passed: list[str] = []
+        self.env_set: dict[str, str] = {}
+        self.env_unset: list[str] = []
+        self.path_additions: list[str] = []
+
+    def save(self, path: str) -> None:
+        files.write(path, marshal.dumps({**vars(self), "inputs": vars(self.inputs)}), durable=False)
+
+    @classmethod
+    def load(cls, path: str) -> "Ticket | None":
+        ticket = cls()
+        try:
+            with open(path, "rb", buffering=0) as file:
+                fields = marshal.loads(file.read())
+            vars(ticket.inputs).update(fields.pop("inputs"))
+        except (OSError, EOFError, ValueError, TypeError, KeyError, AttributeError):
+            return None
+        vars(ticket).update(fields)
+        return ticket
