@@ -1,8 +1,12 @@
 """Puts the commands together."""
 
+from typing import Annotated
+
 import typer
 
+from autoiso.base import version
 from autoiso.cli import activity, control, grants, homes, host, markers, review, setup, views
+from autoiso.launcher.options import VERSION_HELP
 
 app = typer.Typer(
     help="Every tmux pane and shell under a .isolate marker opens in a sandbox.",
@@ -14,6 +18,21 @@ app = typer.Typer(
 )
 for group in (setup, markers, grants, views, review, activity, control, homes, host):
     app.add_typer(group.app)
+
+
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        typer.echo(version.line("autoiso"))
+        raise typer.Exit
+
+
+@app.callback()
+def _common_options(
+    show_version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help=VERSION_HELP)
+    ] = False,
+) -> None:
+    """typer takes the options that come before a command from this signature."""
 
 
 def run(arguments: list[str]) -> int:

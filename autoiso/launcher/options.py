@@ -5,21 +5,46 @@ import os
 from autoiso.base.errors import Refusal
 from autoiso.state.tickets import Flags
 
-_USAGE = {
-    "auto-isolate": """\
-Usage: auto-isolate [--] [CMD...]
 
-Run CMD, or your login shell. Under a .isolate marker it runs in the project's sandbox.
-""",
-    "isolate": """\
-Usage: isolate [--read PATH] [--write PATH] [--deny PATTERN] [--use PROFILE] [--] [CMD...]
+class Option:
+    """An option that takes a value. This is no NamedTuple, since importing typing would slow each launch."""
 
-Run CMD, or your login shell, in the project's sandbox, with or without a .isolate marker.
-Each option may be repeated, and adds to what the markers say.
-""",
+    def __init__(self, value: str, description: str) -> None:
+        self.value = value
+        self.description = description
+
+
+DESCRIPTIONS = {
+    "auto-isolate": "Run CMD, or your login shell. Under a .isolate marker it runs in the project's sandbox.",
+    "isolate": (
+        "Run CMD, or your login shell, in the project's sandbox, with or without a .isolate marker.\n"
+        "Each option may be repeated, and adds to what the markers say."
+    ),
 }
-_STATUS = "Exit status: the command's; 125 refused, 126 not executable, 127 not found.\n"
-_OPTIONS = {"auto-isolate": (), "isolate": ("--read", "--write", "--deny", "--use")}
+OPTIONS: dict[str, dict[str, Option]] = {
+    "auto-isolate": {},
+    "isolate": {
+        "--read": Option("PATH", "Let the sandbox read this path."),
+        "--write": Option("PATH", "Let the sandbox read and write this path."),
+        "--deny": Option("PATTERN", "Hide a path, or whatever matches a gitignore pattern."),
+        "--use": Option("PROFILE", "Add the rules of this profile."),
+    },
+}
+VERSION_HELP = "Print the version and exit."
+_STATUS = "Exit status: the command's; 125 refused, 126 not executable, 127 not found."
+
+
+def _help(program: str) -> str:
+    rows = {f"{name} {option.value}": option.description for name, option in OPTIONS[program].items()}
+    usage = ["Usage:", program, *(f"[{spelling}]" for spelling in rows), "[--] [CMD...]"]
+    rows |= {"--version": VERSION_HELP, "-h, --help": "Show this message and exit."}
+    table = "\n".join(f"  {spelling:16}{description}" for spelling, description in rows.items())
+    return "\n\n".join([" ".join(usage), DESCRIPTIONS[program], f"Options:\n{table}", _STATUS])
+
+
+def _print_and_exit(text: str) -> None:
+    os.write(1, f"{text}\n".encode())
+    os._exit(0)
 
 
 def parse(program: str, arguments: list[str]) -> tuple[Flags, list[str]]:
@@ -30,9 +55,12 @@ def parse(program: str, arguments: list[str]) -> tuple[Flags, list[str]]:
         if option == "--":
             break
         if option in ("-h", "--help"):
-            os.write(1, (_USAGE[program] + _STATUS).encode())
-            os._exit(0)
-        if option not in _OPTIONS[program]:
+            _print_and_exit(_help(program))
+        if option == "--version":
+            from autoiso.base import version
+
+            _print_and_exit(version.line(program))
+        if option not in OPTIONS[program]:
             raise Refusal(f"unknown option {option}", f"See `{program} --help`.")
         if not equals and words:
             value = words.pop(0)
