@@ -20,11 +20,26 @@ def test_setup_is_idempotent_and_undo_restores_the_bytes(world, content):
         assert content is None or file.stat().st_mode & 0o777 == 0o640
 
 
-@pytest.mark.parametrize("shell", FILES)
-def test_setup_finds_the_running_shell(world, shell):
-    world.run(shell, "-c", "autoiso setup --yes; true", env={"SHELL": "/bin/sh"}, cwd=world.home, check=True)
-    written = [name for name, file in FILES.items() if "autoiso" in world.host(f"cat ~/{file} || true")]
-    assert written == [shell]
+def hooked_shells(world):
+    return {name for name, file in FILES.items() if "autoiso" in world.host(f"cat ~/{file} || true")}
+
+
+@pytest.mark.parametrize("login", FILES)
+@pytest.mark.parametrize("running", FILES)
+def test_setup_hooks_the_login_shell_and_the_running_one(world, running, login):
+    # `true` keeps the shell from replacing itself with autoiso.
+    world.run(running, "-c", "autoiso setup --yes; true", env={"SHELL": f"/bin/{login}"}, cwd=world.home, check=True)
+    assert hooked_shells(world) == {running, login}
+
+
+def test_a_named_shell_is_the_only_one_hooked(world):
+    world.autoiso("setup", "--yes", "--shell", "fish", "--shell", "fish", env={"SHELL": "/bin/zsh"})
+    assert hooked_shells(world) == {"fish"}
+
+
+def test_setup_names_a_login_shell_that_has_no_hook(world):
+    assert "no hook for tcsh" in world.host("autoiso setup --yes; true", env={"SHELL": "/bin/tcsh"})
+    assert hooked_shells(world) == {"bash"}
 
 
 def test_setup_asks_first(world):

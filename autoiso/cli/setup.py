@@ -13,6 +13,7 @@ from autoiso.cli.terminal import Yes, confirm, require_host, show
 from autoiso.guard import logins
 from autoiso.host import blocks, shells, shims
 from autoiso.host.blocks import Change
+from autoiso.launcher import options
 from autoiso.policy import profiles
 from autoiso.project import programs
 from autoiso.rules.rule import Rule
@@ -28,7 +29,9 @@ Indicator = Annotated[bool, typer.Option("--indicator", help='Start the prompt w
 @app.command()
 def setup(
     undo: Undo = False,
-    shell: Annotated[list[str] | None, typer.Option(help="bash, zsh or fish, instead of the running one.")] = None,
+    shell: Annotated[
+        list[str] | None, typer.Option(help="bash, zsh or fish, instead of your login shell and the running one.")
+    ] = None,
     indicator: Indicator = False,
     yes: Yes = False,
 ) -> None:
@@ -40,30 +43,57 @@ def setup(
     if undo:
         changes = [blocks.without_block(p) for p in [*map(shells.startup_file, shells.SHELLS), *tmux.config_files()]]
     else:
-        chosen = [shells.check(name) for name in shell or filter(None, [shells.detect()])]
-        changes = [blocks.with_block(shells.startup_file(s), shells.hook_lines(s, indicator, True)) for s in chosen]
-        changes += [blocks.with_block(tmux.config_file(), tmux.config_lines())] if has_tmux else []
-        if not chosen:
-            show("Your shell has no hook, so `cd` will not isolate. Hooks: bash, zsh, fish (--shell).", "yellow")
-        if "bash" in chosen and (login_file := shells.bash_login_skips_bashrc()):
-            show(f"Login shells get the hook once {paths.shorten(login_file)} reads ~/.bashrc.", "yellow")
-    complete = _apply([change for change in changes if change.before != change.after], yes)
+        changes = _hook_changes(shell or _shells_to_hook(), indicator)
+        if has_tmux:
+            changes.append(blocks.with_block(tmux.config_file(), tmux.config_lines()))
+    is_complete = _apply([change for change in changes if change.before != change.after], yes)
     if has_tmux and (server := tmux.current_server()).is_alive():
-        (tmux.unload if undo else tmux.load)(server)
+        if undo:
+            tmux.unload(server)
+        else:
+            tmux.load(server)
         show("The running tmux is updated; open panes stay as they are.")
-    raise typer.Exit(not complete)
+    if not is_complete:
+        raise typer.Exit(1)
+
+
+def _shells_to_hook() -> list[str]:
+    """Says which of the person's shells cannot have a hook."""
+    in_use = shells.in_use()
+    advice = f"Hooks: {', '.join(shells.SHELLS)} (--shell)."
+    if not in_use:
+        show(f"Your shell has no hook, so `cd` will not isolate. {advice}", "yellow")
+    for name in in_use:
+        if name not in shells.SHELLS:
+            show(f"There is no hook for {name}, so `cd` will not isolate there. {advice}", "yellow")
+    return [name for name in in_use if name in shells.SHELLS]
+
+
+def _hook_changes(names: list[str], indicator: bool) -> list[Change]:
+    changes = []
+    for name in dict.fromkeys(map(shells.check, names)):
+        changes.append(blocks.with_block(shells.startup_file(name), shells.hook_lines(name, indicator, lasting=True)))
+    if "bash" in names and (login_file := shells.bash_login_skips_bashrc()):
+        show(f"Login shells get the hook once {paths.shorten(login_file)} reads ~/.bashrc.", "yellow")
+    return changes
+
+
+def _show_change(change: Change) -> None:
+    if change.is_possible:
+        show(paths.shorten(change.path))
+    else:
+        show(f"{paths.shorten(change.path)} is read-only; make this change at its source")
+    old, new = ((content or b"").decode(errors="replace").splitlines() for content in (change.before, change.after))
+    colours = {"+": "green", "-": "red"}
+    for line in list(difflib.unified_diff(old, new, n=0))[2:]:
+        if line[0] in colours:
+            show(f"  {line[0]} {line[1:]}", colours[line[0]])
 
 
 def _apply(changes: list[Change], yes: bool) -> bool:
     """False if some of them are left to the user."""
     for change in changes:
-        old, new = ((content or b"").decode(errors="replace").splitlines() for content in change[1:])
-        show(
-            paths.shorten(change.path) + ("" if change.is_possible else " is read-only; make this change at its source")
-        )
-        for line in list(difflib.unified_diff(old, new, n=0))[2:]:
-            if line[0] in "+-":
-                show(f"  {line[0]} {line[1:]}", "green" if line[0] == "+" else "red")
+        _show_change(change)
     possible = [change for change in changes if change.is_possible]
     if possible:
         confirm("Make these changes?", yes)
@@ -76,7 +106,7 @@ def _apply(changes: list[Change], yes: bool) -> bool:
 
 
 @app.command()
-def hook(shell: Annotated[str, typer.Argument(help="bash, zsh or fish")], indicator: Indicator = False) -> None:
+def hook(shell: Annotated[str, typer.Argument(help="bash, zsh or fish.")], indicator: Indicator = False) -> None:
     """Print the lines that load a shell's hook and completions."""
     print("\n".join(shells.hook_lines(shells.check(shell), indicator)))
 
@@ -121,7 +151,9 @@ def complete(context: typer.Context, words: list[str]) -> None:
     program, *before, word = words if len(words) > 1 else [*words, ""]
     commands = context.find_root().command.commands  # type: ignore[attr-defined]
     if os.path.basename(program) == "isolate":
-        choices = profiles.names() if before[-1:] == ["--use"] else ["--read", "--write", "--deny", "--use"]
+        choices = profiles.names() if before[-1:] == ["--use"] else [*options.OPTIONS["isolate"], "--version"]
+    elif not before and word.startswith("-"):
+        choices = ["--version"]
     elif not before:
         choices = [name for name, command in commands.items() if not command.hidden]
     elif before[-1] in ("hook", "--shell") and not word.startswith("-"):

@@ -5,25 +5,40 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from enum import StrEnum
+from functools import partial
 from typing import NamedTuple
 
+from autoiso.base import paths
 from autoiso.base.errors import Refusal
 from autoiso.bubblewrap import support
+from autoiso.host import installed_hooks, shells
 from autoiso.linux import landlock, seccomp
 from autoiso.project import programs
 
-OK, WEAKER, FAILED = "ok", "weaker", "failed"
+_SANDBOX_SECONDS = 60
+
+
+class Result(StrEnum):
+    OK = "ok"
+    WEAKER = "weaker"  # Sandboxes start, but something protects less than it could.
+    MISSING = "missing"  # Sandboxes start, but a shell or tmux does not open them by itself.
+    FAILED = "failed"  # No sandbox starts.
+
+
+OK, WEAKER, MISSING, FAILED = Result.OK, Result.WEAKER, Result.MISSING, Result.FAILED
 
 
 class Finding(NamedTuple):
-    check: str
-    result: str
+    result: Result
     detail: str
     fix: str = ""
+    check: str = ""  # `examine` sets this to the probe's name.
 
 
-def examine() -> list[Finding]:
-    probes: dict[str, Callable[[], tuple[str, ...]]] = {
+def _probes() -> dict[str, Callable[[], Finding]]:
+    """One for each row, in the order shown. A probe that raises a Refusal has failed."""
+    probes: dict[str, Callable[[], Finding]] = {
         "kernel": _kernel,
         "bubblewrap": _bubblewrap,
         "seccomp": _seccomp,
@@ -32,12 +47,21 @@ def examine() -> list[Finding]:
         "network": _network,
         "tmux": _tmux,
     }
+    if programs.find("tmux"):
+        probes["tmux hook"] = _tmux_hook
+    for shell in shells.in_use() or ["sh"]:
+        probes[f"{shell} hook"] = partial(_shell_hook, shell)
+    return probes
+
+
+def examine() -> list[Finding]:
     findings = []
-    for check, probe in probes.items():
+    for check, probe in _probes().items():
         try:
-            findings.append(Finding(check, *probe()))
+            finding = probe()
         except Refusal as refusal:
-            findings.append(Finding(check, FAILED, refusal.cause, refusal.hint))
+            finding = Finding(FAILED, refusal.cause, refusal.hint)
+        findings.append(finding._replace(check=check))
     return findings
 
 
@@ -45,69 +69,92 @@ def _version(*argv: str) -> str:
     return (programs.output(list(argv), {}) or b"").decode(errors="replace").strip()
 
 
-def _kernel() -> tuple[str, ...]:
+def _kernel() -> Finding:
     release = os.uname().release
     if support.version_in(release) < (5, 12):
-        return FAILED, f"unsupported-platform: Linux {release}", "Use Linux 5.12 or later."
-    return OK, f"Linux {release}"
+        return Finding(FAILED, f"unsupported-platform: Linux {release}", "Use Linux 5.12 or later.")
+    return Finding(OK, f"Linux {release}")
 
 
-def _bubblewrap() -> tuple[str, ...]:
+def _bubblewrap() -> Finding:
     version = _version(support.bubblewrap(), "--version")
     if support.version_in(version) < (0, 6, 1):
-        return (
-            FAILED,
-            f"unsupported-platform: {version or 'no version'}",
-            "Install bubblewrap 0.6.1 or later.",
-        )
-    return OK, version
+        return Finding(FAILED, f"unsupported-platform: {version or 'no version'}", "Install bubblewrap 0.6.1 or later.")
+    return Finding(OK, version)
 
 
-def _seccomp() -> tuple[str, ...]:
+def _seccomp() -> Finding:
     try:
         os.close(seccomp.compile_filter())
     except Refusal as refusal:
-        return FAILED, refusal.cause, support.install_hint("libseccomp")
-    return OK, "libseccomp builds the filter"
+        return Finding(FAILED, refusal.cause, support.install_hint("libseccomp"))
+    return Finding(OK, "libseccomp builds the filter")
 
 
-def _sandbox() -> tuple[str, ...]:
+def _sandbox() -> Finding:
     """A real launch, in a throwaway home. It runs this interpreter, since NixOS has no /bin/true."""
     with tempfile.TemporaryDirectory(prefix="autoiso-doctor-") as home:
-        result = subprocess.run(
-            [programs.own("isolate"), os.path.realpath(sys.executable), "-IS", "-c", ""],
-            cwd=home,
-            env={"HOME": home, "PATH": os.environ.get("PATH", os.defpath)},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-        )
-    if result.returncode:
-        cause, *fix = [line.strip() for line in result.stderr.splitlines()] or ["no reason was given"]
-        return FAILED, cause.removeprefix("autoiso: "), "\n".join(fix)
-    return OK, "a sandbox starts"
+        try:
+            launch = subprocess.run(
+                [programs.own("isolate"), os.path.realpath(sys.executable), "-IS", "-c", ""],
+                cwd=home,
+                env={"HOME": home, "PATH": os.environ.get("PATH", os.defpath)},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                timeout=_SANDBOX_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            fix = "Look for a mount that hangs, such as a network file system, and try again."
+            return Finding(FAILED, f"no sandbox started within {_SANDBOX_SECONDS} seconds", fix)
+    if launch.returncode:
+        cause, *advice = [line.strip() for line in launch.stderr.splitlines()] or ["no reason was given"]
+        return Finding(FAILED, cause.removeprefix("autoiso: "), "\n".join(advice))
+    return Finding(OK, "a sandbox starts")
 
 
-def _landlock() -> tuple[str, ...]:
+def _landlock() -> Finding:
     if support.scopes_abstract_sockets():
-        return OK, f"ABI {landlock.abi()} hides the host's abstract sockets"
-    return (
-        WEAKER,
-        "cannot hide the host's abstract sockets",
-        "Use Linux 6.12 or later, with Landlock enabled.",
-    )
+        return Finding(OK, f"ABI {landlock.abi()} hides the host's abstract sockets")
+    return Finding(WEAKER, "cannot hide the host's abstract sockets", "Use Linux 6.12 or later, with Landlock enabled.")
 
 
-def _network() -> tuple[str, ...]:
+def _network() -> Finding:
     lacking = support.missing_for_gateway()
     if lacking is None:
-        return OK, "pasta and nftables can filter any TCP or UDP program"
-    return WEAKER, f"without {lacking}, a policy with one switch off gets only the proxy", support.gateway_fix(lacking)
+        return Finding(OK, "pasta and nftables can filter any TCP or UDP program")
+    detail = f"without {lacking}, a policy with one switch off gets only the proxy"
+    return Finding(WEAKER, detail, support.gateway_fix(lacking))
 
 
-def _tmux() -> tuple[str, ...]:
+def _tmux() -> Finding:
     tmux = programs.find("tmux")
     if tmux is None:
-        return WEAKER, "not installed; shells and `isolate` work without it", support.install_hint("tmux")
+        return Finding(WEAKER, "not installed; shells and `isolate` work without it", support.install_hint("tmux"))
     version = _version(tmux, "-V")
-    return (OK, version) if support.version_in(version) >= (3, 2) else (WEAKER, version, "The plugin needs tmux 3.2.")
+    if support.version_in(version) < (3, 2):
+        return Finding(WEAKER, version, "The plugin needs tmux 3.2.")
+    return Finding(OK, version)
+
+
+def _tmux_hook() -> Finding:
+    from autoiso.host import tmux  # Importing libtmux would slow every other command.
+
+    if path := installed_hooks.find_for_tmux(tmux.config_files()):
+        return Finding(OK, f"in {paths.shorten(path)}")
+    detail = f"not in {paths.shorten(tmux.config_file())}, so tmux does not isolate new panes"
+    return Finding(MISSING, detail, "Run `autoiso setup`.")
+
+
+def _shell_hook(shell: str) -> Finding:
+    if shell not in shells.SHELLS:
+        fix = f"Run `auto-isolate` in a marked tree, or use one of: {', '.join(shells.SHELLS)}."
+        return Finding(MISSING, f"there is none for {shell}, so `cd` does not isolate", fix)
+    path = installed_hooks.find_for_shell(shell, shells.config_files(shell))
+    if path is None:
+        detail = f"not in {paths.shorten(shells.startup_file(shell))}, so `cd` does not isolate"
+        return Finding(MISSING, detail, f"Run `autoiso setup --shell {shell}`.")
+    if shell == "bash" and (login_file := shells.bash_login_skips_bashrc()):
+        fix = f'Add this line to {paths.shorten(login_file)}: if [ -n "$BASH" ]; then . ~/.bashrc; fi'
+        return Finding(WEAKER, f"in {paths.shorten(path)}, which login shells do not read", fix)
+    return Finding(OK, f"in {paths.shorten(path)}")
