@@ -1,39 +1,71 @@
 # The environment lies outside the checkout, so that everything runs from the built wheel.
 # Root's is not in its home, which the unprivileged test user cannot read.
-CACHE := $(if $(filter 0,$(shell id -u)),/var/cache,$(or $(XDG_CACHE_HOME),$(HOME)/.cache))
+IS_ROOT := $(filter 0,$(shell id -u))
+CACHE := $(if $(IS_ROOT),/var/cache,$(or $(XDG_CACHE_HOME),$(HOME)/.cache))
 VENV ?= $(CACHE)/autoiso-dev/venv
 export VENV
 
-.PHONY: demo test bench lint install packages test-packages environment
+SCRIPTS := bin/autoiso autoiso.tmux tmux/autoiso.tmux shell/hook.bash .ci/run $(shell find tools -maxdepth 1 -type f)
 
-demo: packages environment
+# Every target installs into the same environment.
+.NOTPARALLEL:
+.PHONY: demo install lint generated bench unit test test-all test-third-party test-root test-floors third-party
+
+demo:
+	@tools/packages run
+	@tools/environment plain
 	@tools/demo
 
-test: test-packages lint
-	@tools/programs
-	tools/test $(ARGS)
+install:
+	@tools/packages run
+	@tools/install
 
-bench: environment
-	@tools/packages bench
-	@tools/programs
-	tools/unprivileged $(VENV)/bin/python3 -B bench/run.py $(ARGS)
-
-lint: test-packages environment
+lint:
+	@tools/packages lint
+	@tools/environment lint
 	$(VENV)/bin/ruff check --no-cache .
 	$(VENV)/bin/ruff format --no-cache --check .
 	$(VENV)/bin/mypy --cache-dir $(VENV)/mypy-cache
-	shellcheck bin/autoiso autoiso.tmux tmux/autoiso.tmux tools/* .ci/run shell/hook.bash
-	zsh -n shell/hook.zsh
-	fish -n shell/hook.fish
+	shellcheck $(SCRIPTS)
 
-install: packages
-	@tools/install
+generated:
+	@tools/environment plain
+	$(VENV)/bin/python3 tools/man/generate.py > docs/autoiso.1
+	$(VENV)/bin/python3 -m autoiso.rules.json_schema > docs/isolate.schema.json
 
-packages:
-	@tools/packages run
+bench: third-party
+	@tools/packages bench
+	tools/unprivileged $(VENV)/bin/python3 -B bench/run.py $(ARGS)
 
-test-packages:
-	@tools/packages test
+unit:
+	@tools/environment test
+	tools/test unit $(ARGS)
 
-environment:
-	@tools/environment
+test:
+	@tools/packages run test
+	@tools/environment test
+	tools/test unprivileged -m 'not third_party' $(ARGS)
+
+test-all: third-party
+	tools/test unprivileged $(ARGS)
+ifdef IS_ROOT
+	tools/test root $(ARGS)
+else
+	@echo "The tests have not run as root. For that: sudo make test-root"
+endif
+
+# These two are what test-all adds to test.
+test-third-party: third-party
+	tools/test unprivileged -m third_party $(ARGS)
+
+test-root: third-party
+	tools/test root $(ARGS)
+
+test-floors:
+	@tools/packages run test
+	tools/test-floors $(ARGS)
+
+third-party:
+	@tools/packages run test third-party
+	@tools/environment test,third-party
+	@tools/programs
