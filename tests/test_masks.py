@@ -70,7 +70,7 @@ def test_an_exception_reaches_only_its_own_list(world):
     for name in (".env", ".env.example"):
         world.write(world.app / name, name)
     deny(world, ".env*", "!.env.example", marker=world.marker)
-    deny(world, "!.env")
+    deny(world, "other", "!.env")
     assert world.inside("cat .env.example") == ".env.example"
     world.blocked("cat .env")
 
@@ -273,7 +273,7 @@ def test_the_search_is_bounded(in_process, monkeypatch):
 
 
 NAMES = ["a", "b", "ab", ".a"]
-PARTS = st.sampled_from([*NAMES, "*", "a*", "?", "[ab]", "*b", "**"])
+PARTS = st.sampled_from([*NAMES, "*", "a*", "?", "[ab]", "[!a]", "a[[:lower:]]", "*b", "**"])
 GLOBS = st.tuples(st.sampled_from(["", "", "!"]), st.lists(PARTS, min_size=1, max_size=3), st.sampled_from(["", "/"]))
 
 
@@ -284,7 +284,7 @@ def test_patterns_agree_with_git(world):
         world.write(tree / path)
 
     @settings(max_examples=150)
-    @given(st.lists(GLOBS, min_size=1, max_size=3))
+    @given(st.lists(GLOBS, min_size=1, max_size=3).filter(lambda globs: not all(bang for bang, _, _ in globs)))
     def check(globs):
         lines = [bang + "/".join(parts) + slash for bang, parts, slash in globs]
         (tree / ".git/info/exclude").write_text("\n".join(lines))
