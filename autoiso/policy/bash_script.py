@@ -1,101 +1,80 @@
-"""Running a bash marker in a throwaway sandbox, to learn which options it appends.
-
-It sees the system and nothing else. Each path that it names gets an empty stand-in of the same
-type, so `-d` and `-S` tests work, but nothing that a project wrote can be sourced.
-"""
+"""From a bash marker to its rules. Files that a sandbox could have made may add restrictions, but never grants."""
 
 import os
 import re
-import stat
-import subprocess
-import tempfile
 
 from autoiso.base import paths
 from autoiso.base.errors import Refusal
-from autoiso.bubblewrap import arguments, system
-from autoiso.bubblewrap import view as kinds
-from autoiso.bubblewrap.view import Mount, View
-from autoiso.linux import seccomp
 from autoiso.policy import bash_options, expand
-from autoiso.project import programs
+from autoiso.policy.bash_run import Run, is_plantable
+from autoiso.project import resolve
 from autoiso.rules.parse import decode
 from autoiso.rules.rule import Rule
+from autoiso.state import path_sets
 from autoiso.state.tickets import Inputs
 
-TIMEOUT_SECONDS = 5
-_MAX_STAND_INS = 500
-_SCRIPT = f"{paths.INSIDE}/marker"
-# The variables arrive on stdin, to stay off every command line. ulimit bounds the output at 4 MiB.
-_DRIVER = f"""
-while IFS= read -r -d '' entry; do export -- "$entry"; done
-cd -- "$1" && ulimit -f 4096 && bash -n {_SCRIPT} || exit
-args=()
-source {_SCRIPT} >&2
-printf '%s\\0' ${{args[@]+"${{args[@]}}"}} end
-"""
+_GRANTING = ("bind.", "env.pass", "env.set", "home.")
+_HINT = "Correct the script or write the marker as TOML, then run `autoiso trust`."
+_UNNAMED_VARIABLE = r"(?m)^[^#\n]*?(\$\{!\w+[^\[\w]|\bprintenv\b|\$\(env\b|\benv\s*\||\b(?:declare|local) -n\b)"
 
 
 def evaluate(marker: str, content: bytes, inputs: Inputs) -> list[Rule]:
     script = decode(content, marker).replace("\r\n", "\n")
-    names = [name for name in bash_options.variables(script) if name not in ("PWD", "OLDPWD", "PATH", "args")]
-    env = {name: value for name in names if (value := inputs.variable(name)) is not None} | {"HOME": paths.home()}
-    with tempfile.TemporaryDirectory(prefix="autoiso-marker-") as scratch:
-        with open(f"{scratch}/marker", "w") as file:
-            file.write(script)
-        view = _view(marker, script, inputs, scratch)
-        printed, complaint = _run(view, marker, env, scratch)
-    *words, last = os.fsdecode(printed).removesuffix("\0").split("\0")
-    if last != "end":
-        said = complaint.strip().split("\n")[0].replace(f"{_SCRIPT}: line ", "")[:300] or " it exited early"
-        raise Refusal(f"{marker}:{said}", "Correct the script, then run `autoiso trust`.")
-    return bash_options.translate(words, marker, script, env)
-
-
-def _view(marker: str, script: str, inputs: Inputs, scratch: str) -> View:
-    view = View()
-    system.add_system(view)
-    view.add(Mount(kinds.SUPPLIED, _SCRIPT, "the marker", f"{scratch}/marker"))
-    folder = os.path.dirname(marker)
-    stand_ins = {folder: stat.S_IFDIR}
-    for word in sorted(set(re.findall(r"[^\s;()&|\[\]=]+", script.replace('"', "").replace("'", "")))):
-        try:
-            path = expand.absolute(word, folder, inputs)
-            stand_ins[path] = stat.S_IFMT(os.stat(path).st_mode)
-        except (expand.Unset, OSError, ValueError):
+    env = _variables(marker, script, inputs)
+    run = Run(marker, script, env, inputs)
+    if run.fault:
+        raise Refusal(f"{marker}:{run.fault}", _HINT)
+    rules = bash_options.translate(run.words, marker, script, env)
+    if not run.plantable:
+        return rules
+    # The script must grant the same in a second run, where the files that a sandbox controls do not exist.
+    try:
+        blind = bash_options.translate(Run(marker, script, env, inputs, blind=True).words, marker, script, env)
+    except Refusal:
+        blind = []  # The script cannot do without those files, so each of its grants counts as depending on them.
+    differing = {rule.statement for rule in rules} ^ {rule.statement for rule in blind}
+    spelled = _spelled_paths(marker, script, inputs)
+    replacements = {}
+    for rule in [*rules, *blind]:
+        if rule.statement not in differing or not rule.key.startswith(_GRANTING):
             continue
-    for path, kind in list(stand_ins.items())[:_MAX_STAND_INS]:
-        if view.shows_host(path) or path in view.by_path or view.at(path).kind == kinds.PROC:
-            continue
-        if kind == stat.S_IFDIR:
-            view.add(Mount(kinds.PARENTS, path, "stand-in"))
-        elif kind == stat.S_IFCHR:
-            view.add(Mount(kinds.DEVICE, path, "stand-in", os.devnull))
-        else:
-            source = f"{scratch}/{len(view.by_path)}"
-            os.mknod(source, (stat.S_IFSOCK if kind == stat.S_IFSOCK else stat.S_IFREG) | 0o700)
-            view.add(Mount(kinds.SUPPLIED, path, "stand-in", source))
-    return view
-
-
-def _run(view: View, marker: str, env: dict[str, str], scratch: str) -> tuple[bytes, str]:
-    syscall_filter = seccomp.compile_filter()
-    bash = os.path.realpath(programs.require("bash"))
-    argv = [programs.require("bwrap"), *arguments.arguments(view.mounts(), own_network=True)]
-    argv += ["--die-with-parent", "--new-session", "--seccomp", str(syscall_filter)]
-    argv += ["--", bash, "--norc", "-c", _DRIVER, "bash", os.path.dirname(marker)]
-    with open(f"{scratch}/out", "w+b") as out, open(f"{scratch}/err", "w+b") as err:
-        try:
-            subprocess.run(
-                argv,
-                input=os.fsencode("".join(f"{name}={value}\0" for name, value in env.items())),
-                stdout=out,
-                stderr=err,
-                env={"PATH": f"{os.path.dirname(bash)}:/usr/bin:/bin:/run/current-system/sw/bin"},
-                pass_fds=[syscall_filter],
-                timeout=TIMEOUT_SECONDS,
+        if rule.key.startswith("bind.") and rule.value[0] in spelled and is_plantable(rule.value[0]):
+            continue  # The person read this path in the script, and a grant of a missing path is left out anyway.
+        if not _only_protects(rule, os.path.dirname(marker)):
+            raise Refusal(
+                f"{rule.origin()}: what this grants depends on {run.plantable}, which a sandbox could have planted",
+                "Name each granted path in the script, with no test of other files in a project.\n"
+                "If no sandbox writes there any more, run `autoiso forget --writable`.",
             )
-        except subprocess.TimeoutExpired:
-            raise Refusal(f"{marker}: ran for more than {TIMEOUT_SECONDS} s", "Make the script finish.") from None
-        finally:
-            os.close(syscall_filter)
-        return os.pread(out.fileno(), 4 << 20, 0), os.pread(err.fileno(), 4096, 0).decode(errors="replace")
+        replacements[rule] = rule._replace(key="files.protect", value=(bash_options.literal_entry(rule.value[1]),))
+    return [replacements.get(rule, rule) for rule in rules]
+
+
+def _variables(marker: str, script: str, inputs: Inputs) -> dict[str, str]:
+    """The script gets only the variables that it names, so any other way to read one would find it unset."""
+    if unnamed := re.search(_UNNAMED_VARIABLE, script):
+        line = script.count("\n", 0, unnamed.end(1) - 1) + 1
+        raise Refusal(f"{marker}:{line}: `{unnamed[1]}` reads a variable that the script does not name as $NAME", _HINT)
+    names = [name for name in bash_options.variables(script) if name not in ("PWD", "OLDPWD", "PATH", "args")]
+    if re.search(r"\b(?:command -v|which|type|hash)\s", script):
+        names.append("PATH")
+    return {name: value for name in names if (value := inputs.variable(name)) is not None} | {"HOME": paths.home()}
+
+
+def _spelled_paths(marker: str, script: str, inputs: Inputs) -> set[str]:
+    found = set()
+    text = re.sub(r"\$PWD\b|\$\{PWD\}|\$\(pwd\)", ".", script.replace('"', "").replace("'", ""))
+    for word in set(re.findall(r"[^\s;()&|\[\]=]+", text)):
+        if "*" not in word and "?" not in word:
+            try:
+                found.add(expand.absolute(word, os.path.dirname(marker), inputs))
+            except expand.Unset:
+                continue
+    return found
+
+
+def _only_protects(rule: Rule, folder: str) -> bool:
+    """Whether the rule binds a part of the marker's own project read-only onto itself."""
+    if rule.key != "bind.read" or rule.value[0] != rule.value[1] or not paths.is_within(rule.value[0], folder):
+        return False
+    return folder not in path_sets.COLLECTIONS and bool(resolve.locate(folder).project)
