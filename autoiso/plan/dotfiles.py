@@ -11,7 +11,7 @@ from autoiso.bubblewrap import view as kinds
 from autoiso.bubblewrap.view import Mount, View
 from autoiso.plan.redact import redact
 from autoiso.policy import expand
-from autoiso.project import links, resolve
+from autoiso.project import links, once_writable, resolve
 from autoiso.project.links import Trail
 from autoiso.state.tickets import Inputs, code_stamp
 
@@ -70,7 +70,8 @@ class Dotfiles:
         """A sandbox that holds the user's dotfiles repository must not point a link at a key."""
         link = trail.planted_link()
         if link and not _same_project(link, trail.real):
-            self.notices.append(f"{paths.shorten(link)} is left out: a sandbox could have planted that link")
+            notice = f"{paths.shorten(link)} is left out: a sandbox could have planted that link"
+            self.notices.append(f"{notice}. {once_writable.way_back(link)}")
             return False
         return True
 

@@ -9,7 +9,7 @@ from autoiso.bubblewrap import view as kinds
 from autoiso.bubblewrap.view import View
 from autoiso.policy import model
 from autoiso.policy.model import Grant, Policy
-from autoiso.project import links, repository
+from autoiso.project import links, once_writable, repository
 from autoiso.project.resolve import Location
 from autoiso.state import path_sets
 from autoiso.state.tickets import Inputs
@@ -61,9 +61,12 @@ def add_grants(view: View, policy: Policy, inputs: Inputs) -> list[str]:
         if link := trail.planted_link():
             raise Refusal(
                 f"{grant.origin}: {grant.path} leads through the link {link}, which a sandbox could have planted",
-                f"If you mean {trail.real}, grant that path.",
+                f"If you mean {trail.real}, grant that path. {once_writable.way_back(link)}",
             )
         if trail.status is None:
+            if grant.source and view.shows_host(grant.path) and os.path.lexists(grant.path):
+                cause = f"{grant.origin}: {grant.source} does not exist, so it cannot cover {grant.path}"
+                raise Refusal(cause, "Create it, or hide the path with --tmpfs.")
             if grant.access != model.DEVICE and not grant.optional:
                 inputs.stamp(grant.path)
                 notices.append(f"{grant.origin}: {paths.shorten(grant.path)} does not exist, so it is left out")
@@ -76,7 +79,7 @@ def add_grants(view: View, policy: Policy, inputs: Inputs) -> list[str]:
         if not grant.optional:
             notices += [f"{grant.origin}: {text}" for text in warnings(grant)]
     for mount in renamed:
-        if view.shows_host(mount.path) and links.follow(mount.path)[:2] != ({}, mount.path):
+        if view.shows_host(mount.path) and links.follow(mount.path).links:
             raise Refusal(f"{mount.origin}: {mount.path} leads through a link", "Bind onto a real folder.")
         if view.shows_host(mount.path) and not os.path.exists(mount.path):
             raise unsupported_policy(f"{mount.origin}: binding onto {mount.path} would create it", "Create it first.")
@@ -86,6 +89,16 @@ def add_grants(view: View, policy: Policy, inputs: Inputs) -> list[str]:
         trail = links.follow(path)
         if trail.status and view.shows_host(trail.real) and view.at(trail.real).kind == kinds.WRITABLE:
             view.add(kinds.Mount(kinds.READ_ONLY, trail.real, origin, trail.real, trail.status))
+    return notices + _missing_denied_paths(policy)
+
+
+def _missing_denied_paths(policy: Policy) -> list[str]:
+    """A path given to `--deny` that does not exist is likely a slip. A marker's are reported on approval."""
+    notices = []
+    for each in policy.pattern_lists:
+        named = [pattern for pattern in each.patterns if pattern.origin == "--deny" and not pattern.negated]
+        if named and not any(pattern.glob or os.path.lexists(pattern.folder) for pattern in named):
+            notices.append(f"--deny: {named[-1].target} matches nothing that exists now")
     return notices
 
 
@@ -94,7 +107,9 @@ def warnings(grant: Grant) -> list[str]:
     path = grant.source or grant.path
     spellings, short = (path, os.path.realpath(path)), paths.shorten(path)
     found = [
-        f"{short} gives the sandbox {p}" for end, p in _WAYS_OUT.items() if any(s.endswith(end) for s in spellings)
+        f"{short} gives the sandbox {power}"
+        for ending, power in _WAYS_OUT.items()
+        if any(spelling.endswith(ending) for spelling in spellings)
     ]
     if grant.access == model.WRITE and os.path.isfile(path):
         found.append(f"{short} is a single file, so saving it by rename fails; for such programs grant its folder")
