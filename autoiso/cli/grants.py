@@ -1,24 +1,22 @@
 """`allow` and `deny`: adding one rule to a marker."""
 
-import glob
 import os
-import tempfile
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
-from autoiso.cli.markers import NEXT, marked_location, own_file, show_change
+from autoiso.cli import denials
+from autoiso.cli.markers import NEXT, launchable_plan, marked_location, own_file, show_change
 from autoiso.cli.terminal import Yes, confirm, show
-from autoiso.guard.git import tool
 from autoiso.host import registries as package_registries
 from autoiso.inside.control import request_instead
-from autoiso.plan.plan import make_plan
-from autoiso.policy import expand, switches
+from autoiso.plan.plan import Plan
+from autoiso.policy import expand, pattern_entries, switches
 from autoiso.policy.evaluate import Evaluation, approve
-from autoiso.policy.patterns import DENY
-from autoiso.project import links
+from autoiso.project import links, once_writable
 from autoiso.project.resolve import Location
 from autoiso.rules import editing, hosts
 from autoiso.rules.parse import parse
@@ -71,9 +69,11 @@ def _grant_for(target: str, write: bool) -> tuple[str, Any]:
     if trail.status is None:
         raise Refusal(f"{target}: does not exist", "Create it first, or check the spelling.")
     if link := trail.planted_link():
-        hint = f"If you mean {trail.real}, name that."
+        hint = f"If you mean {trail.real}, name that. {once_writable.way_back(link)}"
         raise Refusal(f"{link} is a link that a sandbox could have planted", hint)
-    access = "devices" if paths.is_within(trail.real, "/dev") else "write" if write else "read"
+    access = "write" if write else "read"
+    if paths.is_within(trail.real, "/dev"):
+        access = "devices"
     return f"files.{access}", expand.literal(os.path.abspath(os.path.expanduser(target)))
 
 
@@ -83,21 +83,11 @@ def deny(patterns: Annotated[list[str], typer.Argument(metavar="PATH|PATTERN..."
     request_instead()
     location = marked_location()
     marker = _project_marker(location)
-    _add(location, marker, {"files.deny": [_deny_entry(each, os.path.dirname(marker)) for each in patterns]}, yes)
-    plan = make_plan(Evaluation(marked_location(), []))
-    with tempfile.TemporaryDirectory(prefix="autoiso-") as scratch:
-        named = {os.path.realpath(path) for pattern in patterns for path in glob.glob(pattern, include_hidden=True)}
-        tracked = tool.tracked_among(plan.location.project, {p for p in named if plan.rule_for(DENY, p)}, scratch)
-    if tracked:
-        show(tool.describe_tracked_denial(tracked), "yellow")
-
-
-def _deny_entry(pattern: str, folder: str) -> str:
-    """A bare name or glob is a pattern for any depth. A path is taken from the working directory."""
-    if "/" not in pattern.rstrip("/"):
-        return pattern.replace("$", "$$")
-    path = os.path.abspath(os.path.expanduser(pattern))
-    return "." + path[len(folder) :].replace("$", "$$") if paths.is_within(path, folder) else expand.literal(path)
+    folder = os.path.dirname(marker)
+    entries = {typed: pattern_entries.for_argument(typed, location.cwd, folder, location.project) for typed in patterns}
+    additions = {"files.deny": [entry for each in entries.values() for entry in each]}
+    plan = _add(location, marker, additions, yes, lambda plan: denials.require_hidden(plan, marker, patterns))
+    denials.report(plan, folder, entries)
 
 
 def _project_marker(location: Location) -> str:
@@ -105,7 +95,14 @@ def _project_marker(location: Location) -> str:
     return os.path.join(max([*location.marked[-1:], location.project or "/"], key=len), paths.MARKER)
 
 
-def _add(location: Location, path: str, additions: dict[str, list[Any]], yes: bool) -> None:
+def _add(
+    location: Location,
+    path: str,
+    additions: dict[str, list[Any]],
+    yes: bool,
+    check: Callable[[Plan], None] | None = None,
+) -> Plan:
+    """Nothing is written unless a launch would accept the result, and `check` does too."""
     own_file(path)
     location = Location(location.cwd, list(dict.fromkeys([*location.marked, os.path.dirname(path)])), location.project)
     evaluation = Evaluation(location, [])
@@ -118,7 +115,10 @@ def _add(location: Location, path: str, additions: dict[str, list[Any]], yes: bo
     new = old.with_approved_items(
         content, parse(content, path), additions, evaluation.policy.switches[switches.INTERNET].value
     )
-    after = evaluation.merge([new if marker is old else marker for marker in evaluation.markers])
+    plan = launchable_plan(evaluation, [new if marker is old else marker for marker in evaluation.markers])
+    if check:
+        check(plan)
+    after = plan.policy
     internet = after.switches[switches.INTERNET]
     if (listed := tuple(additions.get(switches.INTERNET, ()))) and not set(listed) <= set(internet.value or ()):
         raise Refusal(f"{internet.origin} does not allow that", "Change it there, then run `autoiso trust`.")
@@ -130,3 +130,4 @@ def _add(location: Location, path: str, additions: dict[str, list[Any]], yes: bo
         files.rewrite(path, content)
         approve(new, location)
     show(f"Wrote {paths.shorten(path)}. {NEXT}")
+    return plan

@@ -1,5 +1,6 @@
 """Writing and approving markers."""
 
+import copy
 import os
 import shlex
 import subprocess
@@ -9,12 +10,15 @@ import typer
 
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
+from autoiso.bubblewrap import arguments
+from autoiso.cli import denials, writable_records
 from autoiso.cli.terminal import Yes, confirm, show, show_table
 from autoiso.inside.control import request_instead
 from autoiso.plan import grants
+from autoiso.plan.plan import Plan, make_plan
 from autoiso.policy.evaluate import Evaluation, Marker, approve
 from autoiso.policy.model import Policy
-from autoiso.project import links, resolve
+from autoiso.project import links, once_writable, resolve
 from autoiso.project.resolve import Location
 from autoiso.rules import editing
 from autoiso.rules.parse import decode
@@ -72,7 +76,10 @@ def trust_markers(folder: Folder = ".", yes: Yes = False) -> None:
     gone = [
         marker.path for marker in evaluation.markers if marker.content is None and not evaluation.is_required(marker)
     ]
-    changed = show_change(evaluation.policy, evaluation.merge(approved))
+    plan = launchable_plan(evaluation, approved)
+    changed = show_change(evaluation.policy, plan.policy)
+    changed = _show_broken_rules(evaluation) or changed
+    denials.report_new_entries(plan, evaluation.markers)
     for path in gone:
         show(f"- {paths.shorten(path)} is gone, and will no longer mark its tree", "red")
     renamed = [path for path in path_sets.RENAMED.members() if paths.is_within(path, location.project or location.cwd)]
@@ -93,6 +100,31 @@ def trust_markers(folder: Folder = ".", yes: Yes = False) -> None:
     show(f"Approved. {NEXT}" if changed or gone else "Approved; no permission changes.")
 
 
+def launchable_plan(evaluation: Evaluation, markers: list[Marker]) -> Plan:
+    """The plan that a launch would have with these markers. It raises the refusal that the launch would."""
+    proposed = copy.copy(evaluation)
+    proposed.markers, proposed.policy = markers, evaluation.merge(markers)
+    plan = make_plan(proposed)
+    arguments.arguments(plan.view.mounts(), own_network=False)  # This enforces the limit on mounts.
+    return plan
+
+
+def _show_broken_rules(evaluation: Evaluation) -> bool:
+    """A remembered rule that is invalid leaves no policy to compare with, so the rules that go are listed."""
+    try:
+        evaluation.merge(evaluation.markers)
+    except Refusal as refusal:
+        show(f"! a remembered rule refuses every launch: {refusal.cause}", "yellow")
+        for marker in evaluation.markers:
+            present = {rule.statement for rule in marker.rules}
+            for rule in marker.record.held:
+                if rule.statement not in present:
+                    value = ", ".join(map(str, rule.value)) if isinstance(rule.value, tuple) else rule.value
+                    show(f"- {rule.key} {value}  {rule.origin()}", "red")
+        return True
+    return False
+
+
 def _run_if_script(marker: Marker, evaluation: Evaluation, yes: bool) -> Marker:
     if not marker.is_bash or marker.record.digest == paths.digest(marker.content or b""):
         return marker
@@ -104,14 +136,26 @@ def _run_if_script(marker: Marker, evaluation: Evaluation, yes: bool) -> Marker:
 
 
 @app.command()
-def forget(folder: Folder = ".", yes: Yes = False) -> None:
-    """Drop what is remembered of the nearest marker: its approval, and restrictions that have left it."""
+def forget(
+    folder: Folder = ".",
+    writable: Annotated[
+        bool, typer.Option("--writable", help="Only drop the records of folders that sandboxes no longer write.")
+    ] = False,
+    yes: Yes = False,
+) -> None:
+    """Drop the nearest marker's approval and past restrictions, and the records of once-writable folders."""
     request_instead()
+    if writable:
+        if not writable_records.offer_to_forget(os.path.realpath(folder), yes):
+            show("No record can be dropped: each folder is a project, or can still be written.")
+        return
     marked = resolve.marked_folders(os.path.realpath(folder))
     if not marked:
         raise Refusal(f"no {paths.MARKER} marks {os.path.realpath(folder)}", "There is nothing to forget.")
     marker, project = os.path.join(marked[-1], paths.MARKER), resolve.locate(os.path.realpath(folder)).project
     confirm(f"Forget the approval and the past restrictions of {paths.shorten(marker)}, and your answers here?", yes)
+    # This comes first, so that what the marker grants today still counts as writable.
+    writable_records.offer_to_forget(os.path.realpath(folder), yes)
     with approvals.lock():
         approvals.forget(marker)
     Answers(project).forget()
@@ -120,7 +164,9 @@ def forget(folder: Folder = ".", yes: Yes = False) -> None:
 
 def own_file(marker: str) -> str:
     if link := links.follow(marker).planted_link():
-        hint = f"If you mean {os.path.realpath(marker)}, edit that and run `autoiso trust`."
+        hint = (
+            f"If you mean {os.path.realpath(marker)}, edit that and run `autoiso trust`. {once_writable.way_back(link)}"
+        )
         raise Refusal(f"{link} is a link that a sandbox could have planted", hint)
     files.read(marker)  # An editor would hang on a FIFO.
     return marker
