@@ -7,12 +7,14 @@ import tempfile
 from functools import partial
 
 import libtmux
+from libtmux.exc import TmuxCommandTimeout
 
 from autoiso.base import paths
 from autoiso.base.errors import Refusal
 from autoiso.project import programs
 
 PLUGIN = f"{paths.PACKAGE}/tmux"
+_ANSWER_SECONDS = 10
 _SEGMENT = "#{E:@autoiso-segment}"
 _SEGMENT_WIDTH = 18
 _MENU = (
@@ -37,11 +39,15 @@ _AS_STRING = rf'(?<="){_OPENS_PANE}(?=\\?")'  # a menu's item, before tmux 3.3
 def current_server() -> libtmux.Server:
     """The server of the pane or script that we run in, or else the default one."""
     socket = os.environ.get("TMUX", "").rsplit(",", 2)[0]
-    return libtmux.Server(socket_path=socket or None, tmux_bin=programs.require("tmux"))
+    return libtmux.Server(socket_path=socket or None, tmux_bin=programs.require("tmux"), timeout=_ANSWER_SECONDS)
 
 
 def run(server: libtmux.Server, *command: str) -> list[str]:
-    result = server.cmd(*command)
+    try:
+        result = server.cmd(*command)
+    except TmuxCommandTimeout:
+        cause = f"tmux {command[0]}: no answer within {_ANSWER_SECONDS} seconds"
+        raise Refusal(cause, "See whether the tmux server is stopped or stuck, and try again.") from None
     if result.returncode:
         raise Refusal(f"tmux {command[0]}: {' '.join(result.stderr + result.stdout)}", "Run `autoiso doctor`.")
     return result.stdout
@@ -54,7 +60,11 @@ def config_files() -> list[str]:
 
 
 def config_file() -> str:
-    return ([path for path in config_files() if os.path.exists(path)] or config_files()[:1])[-1]
+    """The last file that tmux reads, since the plugin must load after the user's own bindings."""
+    for path in reversed(config_files()):
+        if os.path.exists(path):
+            return path
+    return config_files()[0]
 
 
 def config_lines() -> list[str]:
