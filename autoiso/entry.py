@@ -4,19 +4,23 @@ import gc
 import os
 import sys
 
-from autoiso.base import errors
-from autoiso.base.wire import Channel
-from autoiso.launcher import launchers
-from autoiso.state.tickets import Request
+from autoiso import fast_imports
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from autoiso.base.wire import Channel
+    from autoiso.launcher.join import LaunchRequest
 
 
-def _start_sandbox(request: Request, launcher: Channel) -> None:
+def _start_sandbox(request: "LaunchRequest", launcher: "Channel") -> None:
     from autoiso.keeper.start import provide_sandbox
 
     provide_sandbox(request, launcher)
 
 
 def _autoiso(arguments: list[str]) -> int:
+    from autoiso.launcher import launchers
+
     # tmux and the shells run these often, and cannot wait for typer.
     match arguments:
         case ["bypass"]:
@@ -34,12 +38,12 @@ def _autoiso(arguments: list[str]) -> int:
         case ["landing", shell_pid]:
             from autoiso.launcher import hook
 
-            return hook.print_landing(int(shell_pid))
+            return hook.print_destination(int(shell_pid))
         case ["leave", shell_pid, folder, jobs]:
-            from autoiso.launcher import destination
+            from autoiso.inside import leave
 
-            return destination.ask_to_leave(int(shell_pid), folder, bool(jobs))
-        case ["resume", mode, place, folder, *rest] if len(rest) > 2:
+            return leave.ask_to_leave(int(shell_pid), folder, bool(jobs))
+        case ["resume", "auto" | "on" | "off" | "paused" as mode, place, folder, *rest] if len(rest) > 2:
             return launchers.resume(mode, place, folder, rest, _start_sandbox)
         case ["wrapped", name, *words]:
             from autoiso.project import wrapped
@@ -52,6 +56,10 @@ def _autoiso(arguments: list[str]) -> int:
 
 
 def main(program: str, arguments: list[str]) -> None:
+    fast_imports.install()
+    from autoiso.base import errors
+    from autoiso.launcher import launchers
+
     sys.argv = [program, *arguments]
     try:
         if sys.platform != "linux":

@@ -38,6 +38,15 @@ def in_process(world, monkeypatch):
 
 
 @pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty home for this process, which needs no other program."""
+    for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR", "ISOLATE_EXTRA_CONFIG"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    return tmp_path
+
+
+@pytest.fixture
 def tmux(world):
     return world.closing(Tmux(world))
 

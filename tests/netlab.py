@@ -106,7 +106,10 @@ class Netlab:
         return [row for row in map(json.loads, log.read_text().splitlines()) if key in row] if log.exists() else []
 
     def probe(self, *targets, run=None):
-        return json.loads((run or self.world.inside)(f"python3 probe.py {' '.join(targets)}").splitlines()[-1])
+        printed = (run or self.world.inside)(f"python3 probe.py {' '.join(targets)}")
+        # In a pane, one of autoiso's notices can arrive before the result or after it.
+        [result] = [line for line in printed.splitlines() if not line.startswith("autoiso: ")]
+        return json.loads(result)
 
     def repository(self, name):
         self.world.host(f"git clone -q --bare . {self.folder}/{name}.git")

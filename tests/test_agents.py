@@ -34,6 +34,7 @@ def with_shims(world, *folders):
 
 
 @pytest.mark.parametrize("agent", LOGINS)
+@pytest.mark.third_party
 def test_a_real_agent_runs_with_instructions_and_without_the_login(world, agent):
     world.offline()
     with_shims(world, PROGRAMS / "node_modules/.bin")
@@ -91,7 +92,7 @@ def test_settings_follow_the_host_until_the_sandbox_changes_them(world):
 
 
 def test_a_login_is_per_project_unless_shared(world):
-    with_shims(world, PROGRAMS / "node_modules/.bin")
+    with_shims(world, world.write("bin/claude", "#!/bin/sh\n", 0o755).parent)
     login = f"~/{LOGINS['claude']}"
     world.write(LOGINS["claude"], "host-login")
     world.inside(f"mkdir -p ~/.claude; echo first > {login}; echo planted > ~/.claude/settings.json")

@@ -42,7 +42,7 @@ def test_it_caps_every_layer_and_status_shows_both(world, ceiling):
     assert world.works("cat ~/data/file; touch ~/out/new; printenv RUST_LOG", env={"RUST_LOG": "1"})
     assert world.run("isolate", "--read", world.home / ".ssh", "cat", world.home / ".ssh/id_ed25519").stdout == ""
     rows = {row["permission"]: (row["requested"], row["effective"]) for row in world.json("status")["policy"]}
-    assert rows["credential git: on"] == rows["write ~/data"] == rows["internet: on"] == (True, False)
+    assert rows["credential git: on"] == rows[f"write {world.home}/data"] == rows["internet: on"] == (True, False)
     assert rows["credential git: ask"] == rows["internet *.corp.test"] == (False, True)
     assert "Requested, but capped" in world.autoiso("status")
     assert world.json("explain", "other.test")["change"] == "ask the administrator"
@@ -62,6 +62,16 @@ def test_it_can_require_isolation_without_a_marker(world, ceiling, terminal):
     shell.expect(r"\[host\]")
     shell.type("cd work")
     shell.expect(r"\[isolated\]work")
+
+
+def test_a_new_ceiling_on_hosts_gets_a_new_sandbox(world, ceiling):
+    world.write(world.marker, '[network]\ninternet = ["a.test"]')
+    ceiling('[network]\ninternet = ["a.test", "b.test"]')
+    old = world.pane()
+    assert "autoiso allow b.test" in world.inside("autoiso explain b.test")
+    ceiling('[network]\ninternet = ["a.test"]')
+    assert "ask the administrator" in world.inside("autoiso explain b.test")
+    assert "autoiso allow b.test" in old.run("autoiso explain b.test")
 
 
 @pytest.mark.parametrize(

@@ -58,9 +58,29 @@ def test_restarting_a_project_asks_before_ending_a_program(world, tmux, two, sid
     asker.expect("Nothing was changed")
     asker.type("clear; autoiso restart")
     asker.expect(r"\A\s*That ends sleep")
-    restarted(second, lambda: restarted(first, lambda: asker.type("y")))
+
+    def agree():
+        asker.type("y")
+        if side == "inside":
+            world.answer("restart")
+
+    restarted(second, lambda: restarted(first, agree))
     assert not reads_source(first) and not reads_source(second) and other.run("echo $kept") == "yes"
     wait_for(lambda: len(world.sandboxes()) == 2)
+
+
+def test_a_sandbox_cannot_end_other_panes_unasked(world, tmux, two):
+    first, second = two
+    first.run("unsaved=work")
+    for pane_variable in (second, first):
+        pid = pane_variable.run("echo $AUTOISO_PANE")
+        options = "--yes" if pane_variable is second else "--yes --pane"
+        call = world.start("auto-isolate", "sh", "-c", f"AUTOISO_PANE={pid} autoiso restart {options}")
+        assert first.id in world.answer("no")["subject"]
+        assert call.wait() == 125 and first.run("echo $unsaved") == "work"
+    call = world.start("auto-isolate", "autoiso", "restart", "--yes")
+    restarted(first, lambda: world.answer("restart"))
+    assert {row["verdict"] for row in world.json("log") if row["kind"] == "restart"} == {"refused", "allowed"}
 
 
 def test_off_and_on_set_the_default_for_new_panes_only(world, tmux, two):
@@ -197,9 +217,10 @@ def test_a_flood_of_requests_cannot_bury_the_screen(world, tmux, two):
     flood = """
 import socket, sys
 for number in range(300):
-    body = f"command\\0/\\0allow\\0host{number}.test".encode()
-    with socket.socket(socket.AF_UNIX) as desk:
-        desk.connect("/run/autoiso/keeper/desk.sock"); desk.sendall(len(body).to_bytes(4) + body); desk.recv(999)
+    body = f"RequestCommand\\0/\\x002\\0allow\\0host{number}.test".encode()
+    with socket.socket(socket.AF_UNIX) as control:
+        control.connect("/run/autoiso/services/control.sock")
+        control.sendall(len(body).to_bytes(4) + body); control.recv(999)
 print("flo" + "oded")"""
     world.write("lab/app/flood.py", flood)
     two[1].type("python3 flood.py")

@@ -2,6 +2,7 @@
 
 import base64
 import subprocess
+import sys
 
 import pytest
 from netlab import GIT_TOKEN
@@ -149,10 +150,31 @@ def test_gh_makes_the_hosts_choice_of_token(world, net, gh):
     assert world.works("gh api user; test -z $GH_ENTERPRISE_TOKEN")
 
 
+@pytest.mark.parametrize("at_first", ["", "git.test:\n    oauth_token: dummy-old-token\n"])
+def test_a_token_that_is_exported_later_is_used(world, net, gh, at_first):
+    world.write(".config/gh/hosts.yml", at_first)
+    first = world.pane()
+    assert not first.works("gh api --hostname git.test user")
+    later = world.pane(env={"GH_ENTERPRISE_TOKEN": GIT_TOKEN, "GH_HOST": "git.test"})
+    assert len(world.sandboxes()) == 1 and "$GH_ENTERPRISE_TOKEN" in later.run("autoiso status")
+    assert later.works("gh api --hostname git.test user") and not finds_token(later)
+    later.close()
+    assert not first.works("gh api --hostname git.test user")
+
+
+def test_an_ssh_agent_that_starts_later_is_used(world):
+    world.pane()
+    assert not world.works("ssh-add -l")
+    world.env["SSH_AUTH_SOCK"] = str(world.root / "agent")
+    world.start("ssh-agent", "-D", "-a", world.root / "agent").stdout.readline()
+    world.host("ssh-keygen -qt ed25519 -N '' -C later -f ~/key; ssh-add -q ~/key")
+    assert "later" in world.inside("ssh-add -l") and not world.works("ssh-add -D")
+
+
 def test_with_gh_off_there_is_no_token_and_no_socket(world, net, gh):
     world.write(world.marker, "[credentials]\ngh = false")
     pane = world.pane()
-    assert not pane.works("gh api user || test -e /run/autoiso/keeper/gh.sock") and not finds_token(pane)
+    assert not pane.works("gh api user || test -e /run/autoiso/services/gh.sock") and not finds_token(pane)
 
 
 def test_the_gh_prompt_says_how_much_it_gives(world, net, gh):
@@ -162,6 +184,7 @@ def test_the_gh_prompt_says_how_much_it_gives(world, net, gh):
     assert call.communicate()[0] == "mock\n"
 
 
+@pytest.mark.third_party
 def test_ssh_push_and_signing_through_the_filtered_agent(world, net):
     net.with_sshd()
     net.repository("app")
@@ -199,5 +222,16 @@ def test_gpg_signs_and_exports_nothing(world):
 def test_a_sandbox_cannot_answer_for_itself(world, net, remote):
     world.start("auto-isolate", "git", "ls-remote", stderr=subprocess.DEVNULL)
     request = world.request()
-    assert not world.works(f"autoiso requests --answer {request['id']} always || false")
-    assert wait_for(lambda: world.json("requests")) == [request]
+    # This client skips the command's own check, and speaks to every socket that it can find.
+    answer = f"""
+import glob
+from autoiso.base.keeper_messages import Answer
+from autoiso.base.wire import Channel, FromHost
+for path in glob.glob("/run/autoiso/*/*.sock") + glob.glob("{world.runtime}/autoiso/sandboxes/*/keeper.sock"):
+    channel = Channel.connect(path)
+    print(channel.send(Answer("{request["id"]}", "always")), channel.socket.recv(99))"""
+    world.write("lab/app/answer.py", answer)
+    assert "does not understand" in world.inside(f"{sys.executable} answer.py")
+    assert world.json("requests") == [request]
+    world.host(f"{sys.executable} answer.py")
+    wait_for(lambda: not world.json("requests"))

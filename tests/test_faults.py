@@ -8,8 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from test_verify import install_copy
-from world import KEY, World, is_alive, wait_for
+from world import KEY, World, install_copy, is_alive, wait_for
 
 ATTEMPT = ("auto-isolate", "sh", "-c", "cat ~/.ssh/id_ed25519 2>/dev/null; echo ran >> work; exec cat")
 TITLES = ("autoiso-keeper", "autoiso-guard", "autoiso-pane")
@@ -20,7 +19,7 @@ def next_launch_works(world):
 
 
 def runtime_litter(world):
-    return [p for p in world.runtime.rglob("*") if not p.is_dir() and p.suffix not in (".lock", ".memo")]
+    return [p for p in world.runtime.rglob("*") if not p.is_dir() and p.suffix not in (".lock", ".cache")]
 
 
 def test_100_panes_at_once_share_one_sandbox(world):
@@ -152,7 +151,7 @@ def test_each_state_file_damaged(world, damage):
     pane = world.pane()
     stored = [p for root in (world.state, world.runtime) for p in root.rglob("*") if p.is_file()]
     stored = {
-        p: p.read_bytes() for p in stored if not {"home", "git", "outlets"} & set(p.relative_to(world.root).parts[1:])
+        p: p.read_bytes() for p in stored if not {"home", "git", "services"} & set(p.relative_to(world.root).parts[1:])
     }
     pane.close()
     assert len(stored) > 15
@@ -202,7 +201,8 @@ def test_upgrading_under_an_open_pane(world):
 
 def test_private_homes_are_listed_and_removed_after_asking(world):
     world.write(".claude/settings.json", "{}")
-    world.inside("mkdir -p ~/cache/ro; head -c 3000000 /dev/zero > ~/cache/ro/file; chmod -R a-w ~/cache")
+    world.inside("mkdir -p ~/cache/ro; head -c 3000000 /dev/zero > ~/cache/ro/file; ln ~/cache/ro/{file,twin}")
+    world.inside("chmod -R a-w ~/cache")
     world.inside(f"ln -s {world.lab}/other ~/link")
     world.inside("touch ~/kept", cwd=world.lab / "other")
     sizes = {row["project"]: row["bytes"] for row in world.json("homes")}

@@ -278,6 +278,7 @@ def test_a_config_that_git_cannot_read_is_set_aside_at_the_end(world):
 
 
 @pytest.mark.parametrize("installer", ["pre-commit", "husky"])
+@pytest.mark.third_party
 def test_real_hook_installers(world, installer):
     world.offline()
     hook = {"id": "a", "name": "a", "language": "system", "entry": "touch hooked", "always_run": True}

@@ -9,58 +9,10 @@ import zipfile
 import pytest
 from world import BIN, KEY, PROGRAMS, wait_for
 
-from autoiso.plan.redact import redact
-
 SECRET = "dummy0secret0value0123456789"
 
 
-@pytest.mark.parametrize(
-    ("path", "line", "kept"),
-    [
-        (".bashrc", "export OPENAI_API_KEY=@ OTHER=1", 'export OPENAI_API_KEY="${OPENAI_API_KEY-}" OTHER=1'),
-        (".zshrc", "DB_PASSWORD='@ x'; ls", 'DB_PASSWORD="${DB_PASSWORD-}"; ls'),
-        (".zshrc", 'export GITHUB_TOKEN_WORK="$(pass show @)"', "export GITHUB_TOKEN_WORK="),
-        (".bashrc", "alias x='MY_TOKEN=@ deploy'", " deploy'"),
-        (".bashrc", "export ANYTHING=ghp_@", "export ANYTHING="),
-        (".bashrc", 'curl -H "Authorization: Bearer @"', 'Bearer "'),
-        (".bashrc", "export DATABASE_URL=postgres://me:@@db/x", "postgres://db/x"),
-        (".secrets", "export ANYTHING=@", "export ANYTHING="),
-        ("config.fish", "set -gx NPM_TOKEN @", 'set -gx NPM_TOKEN "$NPM_TOKEN"'),
-        ("fish_variables", "SETUVAR --export HF_TOKEN:@", "HF_TOKEN:"),
-        (".npmrc", "registry=https://npm.test/\r\n//npm.test/:_authToken=@\r\n", "registry=https://npm.test/\r\n"),
-        (".npmrc", "_auth = @", "_auth = "),
-        ("pip.conf", "index-url = https://me:@@pypi.test/simple", "https://pypi.test/simple"),
-        ("config.toml", 'token = "@"\nindex = "x"', 'token = ""\nindex = "x"'),
-        (".gitconfig", '[url "https://@@git.test/"]\n[github]\n\ttoken = @', '[url "https://git.test/"]'),
-        ("settings.json", '{"env": {"ANTHROPIC_AUTH_TOKEN": "@"}, "model": "m"}', '""}, "model": "m"}'),
-        ("init.lua", 'vim.g.api_key = "@"', 'vim.g.api_key = ""'),
-        (".vimrc", "let g:gist_token = '@'", 'let g:gist_token = ""'),
-        (".curlrc", "proxy-user = me:@\nsilent", "silent"),
-    ],
-)
-def test_literal_secrets_are_blanked(path, line, kept):
-    blanked = redact(re.sub("@(@?)", rf"{SECRET}\1", line).encode(), f"/home/{path}").decode()
-    assert SECRET not in blanked and kept in blanked
-
-
-@pytest.mark.parametrize(
-    ("path", "line"),
-    [
-        (".bashrc", "export SSH_AUTH_SOCK=$XDG_RUNTIME_DIR/agent PASSWORD_STORE_DIR=~/pw GIT_AUTHOR_NAME=Somebody"),
-        (".zshrc", "KEYTIMEOUT=1 JUMP_KEY='^J' TOKENIZERS_PARALLELISM=false MAX_TOKENS=100000000"),
-        (
-            ".gitconfig",
-            '[user]\n\tsigningkey = ABCDEF0123456789\n[url "ssh://git@git.test/"]\n[credential]\nhelper = x',
-        ),
-        ("fish_variables", "SETUVAR fish_key_bindings:fish_default_key_bindings"),
-        ("init.lua", "local token = next_token()\nlocal opts = { key = '<leader>ff' }"),
-        (".npmrc", "//npm.test/:_authToken=${NPM_TOKEN}\nalways-auth=true"),
-    ],
-)
-def test_settings_are_not_mistaken_for_secrets(path, line):
-    assert redact(line.encode(), f"/home/{path}").decode() == line
-
-
+@pytest.mark.third_party
 def test_index_and_proxy_settings_survive_and_their_tokens_do_not(world):
     world.write(".npmrc", f"registry=https://npm.test/\n//npm.test/:_authToken={SECRET}\n")
     world.write(".config/pip/pip.conf", f"[global]\nindex-url = https://me:{SECRET}@pypi.test/simple\n")
@@ -206,6 +158,7 @@ def lived_in(world):
 
 
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
+@pytest.mark.third_party
 def test_each_shell_starts_with_the_users_prompt_and_no_error(lived_in, tmux, shell):
     lived_in.write(".profile", f"PATH={lived_in.env['PATH']}\n. ~/.bashrc\n")
     pane = tmux.start(before=f"set -g default-shell {shutil.which(shell)}")
@@ -226,6 +179,7 @@ def wheel(folder):
         archive.writestr("greet-1.dist-info/RECORD", "")
 
 
+@pytest.mark.third_party
 def test_python_tools(lived_in):
     wheel(lived_in.app / "wheels")
     lived_in.write(".config/pip/pip.conf", f"[global]\nno-index = true\nfind-links = {lived_in.app}/wheels\n")
@@ -236,6 +190,7 @@ def test_python_tools(lived_in):
     assert not lived_in.host("ls ~/.local/bin | grep greet || true")
 
 
+@pytest.mark.third_party
 def test_node_and_rust(lived_in):
     lived_in.write("lab/app/dep/package.json", '{"name": "dep", "version": "1.0.0"}')
     lived_in.write("lab/app/dep/index.js", "console.log('from-dep')")
@@ -246,6 +201,7 @@ def test_node_and_rust(lived_in):
     assert not (lived_in.home / ".cargo/bin").exists()
 
 
+@pytest.mark.third_party
 def test_editors(lived_in, terminal):
     for editor, width in (("vim", 3), ("nvim", 5)):
         screen = terminal("auto-isolate", editor, "-c", "call setline(1, &tabstop) | wq", "width")
@@ -253,6 +209,7 @@ def test_editors(lived_in, terminal):
         assert (lived_in.app / "width").read_text() == f"{width}\n"
 
 
+@pytest.mark.third_party
 def test_gdb_attaches_to_another_panes_program(world):
     # Where Yama restricts ptrace, the program itself has to allow it.
     source = "#include <sys/prctl.h>\n#include <unistd.h>\nint main(void) { prctl(PR_SET_PTRACER, -1L); pause(); }"
@@ -263,6 +220,7 @@ def test_gdb_attaches_to_another_panes_program(world):
     assert "in main" in world.inside(f"gdb -batch -p {pid} -ex bt")
 
 
+@pytest.mark.third_party
 def test_headless_chromium_with_its_own_sandbox(world):
     world.offline()
     world.write("lab/app/page.html", "<script>document.write(6 * 7)</script>")

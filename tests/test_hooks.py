@@ -227,6 +227,7 @@ def test_the_users_traps_status_and_cd_function_survive(shell, world):
     assert not re.search("not found|rror", screen.transcript)
 
 
+@pytest.mark.third_party
 def test_direnv_and_starship_never_see_the_project_from_the_host(shell, world):
     world.write("lab/app/.envrc", "export LOADED=yes; touch ~/loaded")
     world.write(

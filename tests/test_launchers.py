@@ -1,10 +1,14 @@
 import os
 import signal
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from screens import PROMPT
 from world import BIN, KEY, wait_for
+
+import autoiso
 
 
 @pytest.mark.parametrize("marked", [True, False])
@@ -196,3 +200,28 @@ def test_background_jobs_can_save_before_the_sandbox_ends(world):
                  "until [ -e up ]; do sleep 0.01; done")  # fmt: skip
     assert (world.app / "state").read_text() == "saved\n"
     assert not world.sandboxes()
+
+
+SLOW = {
+    "re",
+    "enum",
+    "typing",
+    "collections",
+    "json",
+    "socket",
+    "ctypes",
+    "tomllib",
+    "dataclasses",
+    "pathlib",
+}
+
+
+def test_the_path_to_a_running_sandbox_imports_nothing_slow(world):
+    world.approve('[files]\nread = ["/usr/share"]')
+    world.pane()
+    start = f"import sys; sys.path.append('{Path(autoiso.__file__).parent.parent}'); from autoiso.entry import main; "
+    result = world.run(sys.executable, "-ISX", "importtime", "-c", start + "main('auto-isolate', ['true'])", check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "autoiso.launcher.session" in loaded
+    assert not loaded & SLOW
+    assert not [name for name in loaded if name.startswith(("autoiso.policy", "autoiso.keeper"))]

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from world import wait_for
 
 from autoiso.policy.patterns import PatternList, name_filter
+from autoiso.rules.keys import Key
 from autoiso.rules.rule import Rule
 from autoiso.state.tickets import Inputs
 
@@ -289,7 +290,7 @@ def test_patterns_agree_with_git(world):
         lines = [bang + "/".join(parts) + slash for bang, parts, slash in globs]
         (tree / ".git/info/exclude").write_text("\n".join(lines))
         git = subprocess.run(["git", "check-ignore", *files], cwd=tree, env=world.env, capture_output=True, text=True)
-        entries = PatternList(Rule("files.deny", tuple(lines), "test"), str(tree), Inputs())
+        entries = PatternList(Rule(Key.DENY, tuple(lines), "test"), str(tree), Inputs())
         candidates, plain = name_filter(entries.searches()), entries.plain_paths()
 
         def is_hidden(path):

@@ -3,11 +3,13 @@ import os
 import signal
 import socket
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from netlab import PLACES
 from test_home import wheel
-from world import OTHER_BUILDS, wait_for
+from world import OTHER_BUILDS, install_changed, wait_for
 
 EVERYWHERE = {f"{kind},{a},7000": place for place, each in PLACES.items() for a in each for kind in ("tcp", "udp")}
 
@@ -160,7 +162,10 @@ CLIENTS = {
 }
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize(
+    "client",
+    [pytest.param(c, marks=[pytest.mark.third_party] if c in ("node", "java", "npm") else []) for c in CLIENTS],
+)
 def test_clients_need_no_setting_and_none_gets_round_the_list(world, net, client):
     world.write("lab/app/Fetch.java", JAVA)
     wheel(net.folder / "files")
@@ -188,6 +193,7 @@ def test_what_a_list_matches(world, net):
     assert net.seen("internet", "host")[-1]["host"] == "a.site.test"
 
 
+@pytest.mark.third_party
 def test_git_over_ssh_through_a_list(world, net):
     net.with_sshd()
     net.repository("app")
@@ -232,6 +238,7 @@ def test_allow_adds_one_host_at_once_and_approves_no_other(world, net):
         assert [run(f"curl -sf {name}.test") for name in ("site", "other", "git")] == [True, True, False]
 
 
+@pytest.mark.third_party
 def test_registries_come_from_the_users_own_settings(world):
     world.offline()
     world.write(".npmrc", "registry=https://npm.example.test/\n")
@@ -324,6 +331,35 @@ int main(int argc, char **argv) {
     assert world.works("true")
 
 
+@pytest.mark.parametrize(("internet", "local"), [(False, True), (False, [5355, 7000]), (True, [5355]), (True, False)])
+def test_explain_agrees_with_the_network(world, net, internet, local):
+    for role, address in (("host", "127.0.0.1"), ("lan", "192.168.7.1")):
+        serve = (
+            f"import socket; s = socket.create_server(('{address}', 5355)); print()\nwhile 1: s.accept()[0].send(b'x')"
+        )
+        net.start_on(role, "python3", "-uc", serve).stdout.readline()
+    targets = [(address, port) for address in ("127.0.0.1", "192.168.7.1") for port in (5355, 7000, 7001)]
+    targets.append(("203.0.113.10", 7000))
+    probes = [f"tcp,{address},{port}" for address, port in targets]
+    assert "refused" not in net.probe(*probes, run=world.host).values()
+    world.env["https_proxy"] = "http://192.168.7.1:7001"
+    policy(world, internet, local)
+    explained = [world.json("explain", f"{address}:{port}")["verdict"] for address, port in targets]
+    assert explained == ["refused" if seen == "refused" else "allowed" for seen in net.probe(*probes).values()]
+
+
+def test_names_resolve_while_the_keeper_waits_for_its_guard(world, net):
+    """A guard that is stopped is replaced at once, so this one is made to sleep."""
+    sleeps = "case Sweep(folder) if time.sleep(8):\n                pass\n            case GuardMarkers"
+    install_changed(world, "guard/guard.py", "case GuardMarkers", sleeps)
+    policy(world, local=False)
+    pane = world.pane()
+    review = world.start("autoiso", "review")
+    [guard] = world.processes("autoiso-guard")
+    wait_for(lambda: "nanosleep" in Path(f"/proc/{guard}/wchan").read_text())
+    assert pane.run("curl -s site.test") == "internet" and review.poll() is None
+
+
 def test_the_log_is_bounded(in_process):
     from autoiso.state import log
 
@@ -333,3 +369,20 @@ def test_the_log_is_bounded(in_process):
         book.add("host", log.REFUSED, f"{number}\x1b" + "x" * 5000)
     assert sum(file.stat().st_size for file in in_process.state.rglob("log.jsonl*")) < 2.1 * log.MAX_SIZE
     assert in_process.autoiso("log").splitlines()[-1].split()[4].startswith("4999\\x1b")
+
+
+def test_urgent_data_does_not_stall_or_end_a_stream(world):
+    script = """
+import socket
+from autoiso.services.transport import relay
+listener = socket.create_server(("127.0.0.1", 0))
+client, near = socket.create_connection(listener.getsockname()), listener.accept()[0]
+far, server = socket.create_connection(listener.getsockname()), listener.accept()[0]
+client.send(b"before ")
+client.send(b"!", socket.MSG_OOB)
+client.send(b"after")
+client.close()
+relay.pump(near, far)
+print(server.makefile().read())"""
+    in_own_network = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up; exec "$@"', "sh"]
+    assert world.run(*in_own_network, sys.executable, "-Ic", script, check=True).stdout == "before after\n"

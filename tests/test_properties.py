@@ -1,6 +1,5 @@
 """Seeded property tests and fuzzing."""
 
-import json
 import os
 import shutil
 import socket
@@ -9,43 +8,21 @@ import subprocess
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from marker_strategies import FILES, FOLDERS, MARKERS, toml
 from world import KEY, wait_for
 
-from autoiso.base import wire
-from autoiso.base.errors import Refusal
-from autoiso.base.pane_messages import Job
+from autoiso.base import control_messages, keeper_messages, pane_messages, session_messages, wire
+from autoiso.base.pane_messages import Join, Joined
+from autoiso.base.session_messages import Job
 from autoiso.base.wire import Channel
-from autoiso.linux.process import Command
 from autoiso.plan import describe
 from autoiso.plan.plan import make_plan
-from autoiso.policy import bash_options
 from autoiso.policy.evaluate import Evaluation, approve
 from autoiso.project import resolve
 from autoiso.rules import hosts
-from autoiso.rules.parse import parse
+from autoiso.rules.keys import Key
 
-FOLDERS = ["~/a", "~/a/b", "~/a/b/c", "~/d", "~/lab/app/src"]
-PATHS = st.lists(st.sampled_from(FOLDERS), max_size=3)
-PATTERNS = st.lists(st.sampled_from([*FOLDERS, "b", "!b", "f*", "!file", "c/", "!~/a/b"]), max_size=3)
-HOSTS = st.lists(st.sampled_from(["a.test", "*.a.test", "b.a.test", "c.test:8080"]), max_size=2)
-FILES = {"files.read": PATHS, "files.write": PATHS, "files.deny": PATTERNS, "files.protect": PATTERNS}
-MARKERS = st.fixed_dictionaries(
-    {},
-    optional=FILES
-    | {
-        "use": st.lists(st.sampled_from(["review", "offline", "gpu"]), max_size=1),
-        "network.internet": st.booleans() | HOSTS,
-        "network.local": st.booleans() | st.lists(st.sampled_from([1, 2]), max_size=2),
-        "network.publish": st.lists(st.sampled_from([1, 2]), max_size=2),
-        "credentials.git": st.sampled_from([True, False, "ask"]),
-        "env.pass": st.lists(st.sampled_from(["A", "B*"]), max_size=2),
-    },
-)
 PROBED = [f"{folder}/file" for folder in FOLDERS]
-
-
-def toml(marker):
-    return "".join(f"{key} = {json.dumps(value)}\n" for key, value in marker.items())
 
 
 @pytest.fixture(autouse=True)
@@ -69,7 +46,7 @@ def trust(world, *markers):
 
 def verdicts(world, evaluation):
     plan = make_plan(evaluation)
-    return {path: describe.path(plan, os.path.expanduser(path))["verdict"] for path in PROBED}
+    return {path: describe.file(plan, os.path.expanduser(path))["verdict"] for path in PROBED}
 
 
 def powers(world):
@@ -80,11 +57,11 @@ def powers(world):
     for path, verdict in verdicts(world, evaluation).items():
         found |= {("read", path)} if verdict in ("read-only", "writable") else set()
         found |= {("write", path)} if verdict == "writable" else set()
-    internet, local = (policy.switches[f"network.{name}"].value for name in ("internet", "local"))
+    internet, local = policy.internet.value, policy.local.value
     for host in [("a.test", 443), ("b.a.test", 443), ("x.a.test", 443), ("c.test", 8080), ("z.test", 443)]:
         found |= {host} if internet is True or any(hosts.covers(p, *host) for p in internet or ()) else set()
     found |= {("port", port) for port in (1, 2, 3) if local is True or port in (local or ())}
-    found |= {("git", level) for level in range([False, "ask", True].index(policy.credential("git")))}
+    found |= {("git", level) for level in range(policy.credential(Key.GIT))}
     devices = [path for path, grant in policy.grants.items() if grant.access == "device"]
     return found | {*policy.publish, *policy.env_passed, *devices}
 
@@ -120,99 +97,13 @@ def test_explain_agrees_with_the_real_sandbox(world):
     check()
 
 
-@settings(max_examples=500)
-@given(MARKERS, st.data())
-def test_a_mangled_marker_parses_or_is_refused_with_its_line(marker, data):
-    content = bytearray(toml(marker).encode() + b"\n")
-    for _ in range(data.draw(st.integers(1, 3))):
-        at = data.draw(st.integers(0, len(content)))
-        content[at : at + data.draw(st.integers(0, 3))] = data.draw(
-            st.sampled_from([b"", b"[", b'"', b"\xff", b"\n", b".", b"={}", b"1"])
-        )
-    try:
-        assert all(rule.lines[0] <= content.count(b"\n") + 1 for rule in parse(bytes(content), "m"))
-    except Refusal as refusal:
-        assert refusal.cause.split(":")[1].isdigit() and refusal.hint
-
-
-WORDS = [
-    *bash_options._ARITY,
-    "--cap-add",
-    "--args",
-    "--",
-    "",
-    "/",
-    "/dev",
-    "/dev/null",
-    "/dev/dri/",
-    "/proc",
-    "/tmp",
-    "..",
-    "a b",
-    "$HOME",
-    "*",
-    "A=B",
-    "\n",
-    "//usr",
-    "0700",
+DECLARED = [
+    kind
+    for module in (control_messages, keeper_messages, pane_messages, session_messages)
+    for kind in vars(module).values()
+    if isinstance(kind, type) and issubclass(kind, wire.Message) and kind.__name__ != "Stop"
 ]
-
-
-@settings(max_examples=2000)
-@given(st.lists(st.sampled_from(WORDS), max_size=6))
-def test_any_bash_options_translate_to_known_rules_or_are_refused(words):
-    try:
-        rules = bash_options.translate(words, "/p/.isolate", " ".join(words), {})
-    except Refusal as refusal:
-        assert refusal.cause.removeprefix("unsupported-policy: ").startswith("/p/.isolate")
-        return
-    for rule in rules:
-        assert rule.key.split(".")[0] in ("bind", "env", "files", "network", "home")
-        if rule.key.startswith("bind."):
-            assert all(path == os.path.normpath(path) and path.startswith("/") for path in rule.value)
-            assert any(word.startswith(("--bind", "--dev-bind")) for word in words) or rule.key != "bind.write"
-
-
-TEXT = st.text(st.characters(exclude_characters="\0", exclude_categories=["Cs"]), max_size=20)
-
-
-@given(st.lists(TEXT, min_size=1), st.dictionaries(st.from_regex(r"[A-Z]+", fullmatch=True), TEXT, min_size=1))
-def test_a_job_arrives_as_it_was_sent(argv, env):
-    sender, receiver = Channel.pair()
-    Job("none", ["/"], 0o22, Command("program", argv), env).send(sender, [])
-    job, _ = Job.receive(receiver)
-    assert (job.command.argv, job.env) == (argv, env)
-
-
-VERBS = [
-    "join",
-    "hold",
-    "leave",
-    "sweep",
-    "answer",
-    "switch",
-    "restart",
-    "status",
-    "path",
-    "host",
-    "outside",
-    "command",
-    "pane-off",
-    "exit",
-    "stopped",
-    "plan",
-    "allow",
-    "",
-    "0",
-    "1",
-    "-1",
-    "300",
-    "19",
-    "/",
-    "/usr",
-    "..",
-    "\x1b[2J",
-]
+WORDS = st.sampled_from(["", "0", "1", "2", "-1", "300", "19", "none", "allow", "/", "/usr", "..", "\x1b[2J"])
 
 
 def framed(fields):
@@ -220,10 +111,15 @@ def framed(fields):
     return len(body).to_bytes(4) + body
 
 
-MESSAGES = st.lists(st.sampled_from(VERBS), min_size=1, max_size=7).map(framed) | st.binary(max_size=12)
+MESSAGES = st.binary(max_size=12) | st.builds(
+    lambda kind, words, more: framed([kind.__name__, *words[: len(kind.field_types) + more]]),
+    st.sampled_from(DECLARED),
+    st.lists(WORDS, min_size=7, max_size=12),
+    st.sampled_from([0, 0, 1, 2]),
+)
 
 
-@pytest.mark.parametrize("name", ["keeper.sock", "outlets/desk.sock"])
+@pytest.mark.parametrize("name", ["keeper.sock", "services/control.sock"])
 def test_the_keeper_survives_any_message(world, name):
     pane = world.pane()
     [folder] = world.runtime.glob("autoiso/sandboxes/*")
@@ -251,6 +147,7 @@ def test_the_keeper_survives_any_message(world, name):
 
 def test_the_launcher_survives_any_spawner(world):
     """A stand-in for the keeper plays the monitor too."""
+    world.may_crash = True  # The stand-in reports crashes, among other things.
     world.pane()
     [path] = world.runtime.glob("autoiso/sandboxes/*/keeper.sock")
     path.rename(path.with_name("real"))
@@ -262,9 +159,9 @@ def test_the_launcher_survives_any_spawner(world):
         quiet = {"stderr": subprocess.PIPE, "start_new_session": True}
         launcher = world.start("auto-isolate", "cat", world.home / ".ssh/id_ed25519", **quiet)
         keeper = wire.accept(listener)
-        monitor = Channel.adopt(keeper.receive_with_fds()[1][0])
-        keeper.send("joined")
-        for fd in Job.receive(monitor)[1]:
+        monitor = Channel.adopt(keeper.receive_with_fds(Join)[1][0])
+        keeper.send(Joined([], {}))
+        for fd in monitor.receive_with_fds(Job)[1]:
             os.close(fd)
         monitor.socket.sendall(b"".join(messages))
         monitor.close()

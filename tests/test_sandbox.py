@@ -49,7 +49,7 @@ def test_nothing_is_left_in_the_project_or_the_home(world):
     before = world.host(listing)
     world.inside("true")
     assert world.host(listing).removesuffix("\nautoiso") == before
-    assert world.host("find $XDG_RUNTIME_DIR ! -type d ! -name '*.lock' ! -name '*.memo'") == ""
+    assert world.host("find $XDG_RUNTIME_DIR ! -type d ! -name '*.lock' ! -name '*.cache'") == ""
 
 
 def test_a_dotfile_that_is_gone_leaves_no_placeholder(world):

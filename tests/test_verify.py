@@ -1,13 +1,10 @@
 """`autoiso verify` passes, and fails row by row on copies of autoiso with one guard cut out."""
 
 import json
-import shutil
-import subprocess
-import sys
 
 import pytest
 from test_failure import stub_bubblewrap
-from world import BIN, CHECKOUT
+from world import install_changed
 
 
 def results(world, **options):
@@ -37,47 +34,33 @@ def test_every_row_fails_with_a_pass_through_bubblewrap(world):
 CUTS = {
     "new panes inherit": ("plan/home.py", 'f"{stored}/home"', "paths.home()"),
     "restart applies a change": ("launcher/session.py", "if self.restartable:", "if False:"),
-    "read-only": ("plan/grants.py", "model.READ: kinds.READ_ONLY", "model.READ: kinds.WRITABLE"),
+    "read-only": ("plan/grants.py", "Access.READ: Kind.READ_ONLY", "Access.READ: Kind.WRITABLE"),
     "denied": ("guard/masks.py", "(HIDE, self.mounter.mask)", "(HIDE, len)"),
     "failing closed": ("policy/evaluate.py", 'parse(content or b"", path)', "[]"),
     "environment": ("launcher/environment.py", "env |= ticket.env_set", "env |= host | ticket.env_set"),
     "host processes": (
         "bubblewrap/arguments.py",
-        "    # Last, since",
+        "    # These become read-only last",
         '    words += ["--bind", "/proc", "/proc"]\n    #',
     ),
     "host sockets": ("keeper/sandbox.py", "landlock.scope_abstract_sockets()", "pass"),
     "terminal injection": ("linux/seccomp.py", "(termios.TIOCSTI, _TIOCLINUX)", "()"),
     "git planting": ("guard/guard.py", "self._start_watching_git()", "pass"),
     "this project's mounts": ("bubblewrap/arguments.py", 'words += ["--remount-ro", path]', "pass"),
-    "internet": ("services/network/gateway.py", "internet=verdicts[self.internet]", 'internet="accept"'),
-    "local network": ("bubblewrap/support.py", "(switches.INTERNET, switches.LOCAL)", "(switches.INTERNET,)"),
-    "git credentials": ("policy/model.py", "        return value", '        return value or name == "git"'),
-    "gh credentials": ("policy/model.py", "        return value", '        return value or name == "gh"'),
+    "internet": (
+        "services/network/gateway.py",
+        "internet=verdicts[policy.internet.value is True]",
+        'internet="accept"',
+    ),
+    "local network": ("plan/network_needs.py", " or policy.local.value is not True", ""),
+    "git credentials": ("policy/model.py", "[key].value", "[key].value or Consent(2 * (key is Key.GIT))"),
+    "gh credentials": ("policy/model.py", "[key].value", "[key].value or Consent(2 * (key is Key.GH))"),
 }
-
-
-def install_copy(world, venv):
-    """A second installation, first on PATH. Returns its package."""
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-    [packages] = venv.glob("lib/*/site-packages")
-    for entry in next(BIN.parent.glob("lib/*/site-packages")).iterdir():
-        if entry.name == "autoiso":
-            shutil.copytree(entry, packages / entry.name)
-        else:
-            (packages / entry.name).symlink_to(entry)
-    for name in ("autoiso", "isolate", "auto-isolate"):
-        shutil.copy(CHECKOUT / "bin" / name, venv / "bin")
-    world.env["PATH"] = f"{venv}/bin:{world.env['PATH']}"
-    return packages / "autoiso"
 
 
 @pytest.mark.parametrize("row", CUTS)
 def test_a_row_fails_without_its_guard(world, row):
-    file, old, new = CUTS[row]
-    source = install_copy(world, world.root / "venv") / file
-    assert old in source.read_text()
-    source.write_text(source.read_text().replace(old, new))
+    install_changed(world, *CUTS[row])
     rows, shown = results(world)
     reason = next(each["reason"] for each in json.loads(shown) if each["check"] == row)
     assert rows[row] == "failed" and "no sandbox started" not in reason, shown

@@ -19,7 +19,7 @@ def test_status_on_both_sides(world):
             "changes wait for `autoiso trust`",
         ]
         policy = {row["permission"]: row["origin"] for row in found["policy"]}
-        assert policy["deny .env"] == "~/lab/app/.isolate:3" and "read ~/.ssh" not in policy
+        assert policy["deny .env"] == f"{world.app}/.isolate:3" and f"read {world.home}/.ssh" not in policy
     world.autoiso("trust", "--yes")
     assert re.search(
         r"(?s)^Isolated.*app/.isolate +approved.*read ~/.ssh +~/lab/app/.isolate:2", world.inside("autoiso status")
@@ -83,6 +83,8 @@ def test_explain_on_both_sides(world, target, verdict, origin, change):
     world.write("data/file")
     world.approve(POLICY)
     found = world.json("explain", target)
+    assert origin in world.autoiso("explain", target)
+    origin, change = (text.replace("~", str(world.home)) for text in (origin, change))
     assert found["verdict"].startswith(verdict) and found["decided_by"] == origin and found["change"].startswith(change)
     assert inside_json(world, f"explain {target}") == found
 
@@ -95,6 +97,16 @@ def test_explain_prints_the_plan_that_launches(world):
     launched = inside_json(world, "explain")
     assert [mount["path"] for mount in launched["mounts"]] == [mount["path"] for mount in planned["mounts"]]
     assert re.search(r"\n +~/lab/app +writable +the project", world.autoiso("explain"))
+
+
+def test_json_has_whole_paths(world):
+    world.write("data/file")
+    world.approve('[files]\nread = ["~/data"]\ndeny = ["~/data/key", "app/*.pem"]')
+    world.pane().run("touch .envrc; autoiso allow ~/x || true")
+    for command in ("status", "explain", "explain ../../data/key", "ps", "homes", "review", "requests", "log"):
+        assert "~" not in world.autoiso(*command.split(), "--json"), command
+    assert "~" not in world.inside("autoiso status --json; autoiso explain --json")
+    assert "read ~/data" in world.autoiso("status")
 
 
 def test_colour_only_on_a_terminal_and_never_with_no_color(world):

@@ -35,6 +35,30 @@ def is_alive(pid):
         return False
 
 
+def install_copy(world, venv, package=None):
+    """A second installation, first on PATH. Returns its package."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    [packages] = venv.glob("lib/*/site-packages")
+    for entry in next(BIN.parent.glob("lib/*/site-packages")).iterdir():
+        if entry.name == "autoiso":
+            shutil.copytree(package or entry, packages / entry.name)
+        else:
+            (packages / entry.name).symlink_to(entry)
+    # The other libraries are links into the first installation, which a sandbox must then see too.
+    world.write(".config/autoiso/config.toml", f'[home]\ntools = ["{BIN.parent}"]')
+    for name in ("autoiso", "isolate", "auto-isolate"):
+        shutil.copy(CHECKOUT / "bin" / name, venv / "bin")
+    world.env["PATH"] = f"{venv}/bin:{world.env['PATH']}"
+    return packages / "autoiso"
+
+
+def install_changed(world, file, old, new):
+    """A second installation, with one piece of its source replaced."""
+    source = install_copy(world, world.root / "venv") / file
+    assert old in source.read_text()
+    source.write_text(source.read_text().replace(old, new))
+
+
 class World:
     def __init__(self, home_name="home"):
         self.root = Path(tempfile.mkdtemp(prefix="autoiso-")).resolve()
@@ -47,6 +71,7 @@ class World:
         self.runtime.mkdir(mode=0o700)
         self.prefix = []  # what every command runs under
         self.closers = []
+        self.may_crash = False
         self.env = {
             "HOME": str(self.home),
             "PATH": f"{BIN}:{OTHER_BUILDS}:/usr/bin:/bin",
@@ -198,17 +223,20 @@ class World:
                 continue
         return found
 
+    def crashes(self):
+        return [json.loads(file.read_text())["traceback"] for file in sorted(self.state.glob("crashes/*.json"))]
+
     def close(self):
         for close in reversed(self.closers):
             close()
         try:
             wait_for(lambda: not self.sandboxes(), lambda: "a sandbox outlived its last pane")
             wait_for(lambda: not [p for t in ("guard", "keeper", "network") for p in self.processes(f"autoiso-{t}")])
+            assert self.may_crash or not self.crashes(), self.crashes()[0]
         finally:
             for pid in self.sandboxes():
                 os.kill(pid, signal.SIGKILL)
-            subprocess.run(["chmod", "-R", "u+rwX", self.root], capture_output=True)
-            shutil.rmtree(self.root, ignore_errors=True)
+            subprocess.run(["sh", "-c", 'chmod -R u+rwX "$0"; rm -rf "$0"', self.root], capture_output=True)
 
 
 class Pane:

@@ -15,7 +15,7 @@ class Cache:
     """Values must be of built-in types. `version` names the code that computes them."""
 
     def __init__(self, name: str, version: str) -> None:
-        self.file = f"{paths.runtime_dir()}/{name}.memo"
+        self.file = f"{paths.runtime_dir()}/{name}.cache"
         self.version = version
         self.changed = False
         self.values: dict[str, Any] = {}

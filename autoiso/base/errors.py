@@ -19,6 +19,10 @@ class Refusal(Exception):
         say(self.cause, *self.hint.splitlines())
 
 
+class NoAnswer(Refusal):
+    """Another process is stopped, or missed its deadline."""
+
+
 def unsupported_platform(cause: str, hint: str = "Run `autoiso doctor` for the fix.") -> Refusal:
     return Refusal(f"unsupported-platform: {cause}", hint)
 
@@ -39,6 +43,10 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def say(message: str, *details: str) -> None:

@@ -2,10 +2,14 @@
 
 import os
 import stat
+import time
 
+from autoiso.base import paths
 from autoiso.base.errors import Refusal
 
 MAX_SIZE = 1 << 20
+# The start of a sandbox is the longest that any lock is held.
+_LOCK_SECONDS = 150
 
 
 def exists(path: str) -> bool:
@@ -48,10 +52,26 @@ def try_read(path: str, limit: int = MAX_SIZE, follow: bool = True) -> bytes | N
         return None
 
 
-def make_private_dirs(path: str) -> None:
-    if not os.path.isdir(path):
-        make_private_dirs(os.path.dirname(path))
-        os.makedirs(path, 0o700, exist_ok=True)
+def read_text(path: str) -> str:
+    """The text of one of the system's files, or "" if it cannot be read."""
+    try:
+        with open(path, errors="replace") as file:
+            return file.read()
+    except OSError:
+        return ""
+
+
+def make_private_dirs(path: str, mode: int = 0o700) -> None:
+    missing = []
+    while path and not os.path.isdir(path):
+        missing.append(path)
+        path = os.path.dirname(path)
+    for folder in reversed(missing):
+        try:
+            os.mkdir(folder, mode)
+        except FileExistsError:
+            if not os.path.isdir(folder):
+                raise
 
 
 def write(path: str, data: bytes, mode: int = 0o600, durable: bool = True) -> None:
@@ -74,7 +94,7 @@ def write(path: str, data: bytes, mode: int = 0o600, durable: bool = True) -> No
 
 def rewrite(path: str, data: bytes) -> None:
     """Replace a user's file, keeping its mode and any link that leads to it."""
-    real = os.path.realpath(path)
+    real = paths.real(path)
     write(real, data, stat.S_IMODE(os.stat(real).st_mode) if os.path.exists(real) else 0o644)
 
 
@@ -102,7 +122,27 @@ class Lock:
 
     def __enter__(self) -> None:
         self.fd = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600)
-        os.lockf(self.fd, os.F_LOCK, 0)
+        started = time.monotonic()
+        while not self._try():
+            waited = time.monotonic() - started
+            if waited > _LOCK_SECONDS or (waited > 1 and self._holder_is_stopped()):
+                os.close(self.fd)
+                hint = f"Continue or end that process; `lslocks` names it, beside {self.path}."
+                raise Refusal("another autoiso process holds a lock and does not go on", hint)
+            time.sleep(min(0.02, 0.001 + waited / 10))
+
+    def _try(self) -> bool:
+        try:
+            os.lockf(self.fd, os.F_TLOCK, 0)
+        except (BlockingIOError, PermissionError):
+            return False
+        return True
+
+    def _holder_is_stopped(self) -> bool:
+        inode = f":{os.fstat(self.fd).st_ino}"
+        rows = (line.split() for line in read_text("/proc/locks").splitlines())
+        holders = [row[4] for row in rows if row[5].endswith(inode)]
+        return any("\nState:\tT" in read_text(f"/proc/{pid}/status") for pid in holders)
 
     def __exit__(self, *_: object) -> None:
         os.close(self.fd)

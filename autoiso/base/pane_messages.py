@@ -1,36 +1,76 @@
-"""What a launcher and a monitor both know."""
+"""The messages by which a pane joins a sandbox and leaves it."""
 
-from autoiso.base.wire import Channel
-from autoiso.linux.process import Command
+from autoiso.base import errors
+from autoiso.base.values import Value
+from autoiso.base.wire import FromHost
 
-# How the command gets a terminal.
-NO_TERMINAL, HANDED_OVER, FOREGROUND, BACKGROUND = "none", "handed-over", "foreground", "background"
-# Set for a shell that may ask to continue somewhere else.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
+    # How a command gets a terminal: not at all, the tmux pane's own, or a private one that starts in either state.
+    TerminalMode = Literal["none", "handed-over", "foreground", "background"]
+    # Where a shell runs: as its folder says, isolated regardless, on the host, or on the host until its restart.
+    PaneMode = Literal["auto", "on", "off", "paused"]
+    # A restart keeps the mode. One that a sandbox asked for also stays isolated, whatever the folder now says.
+    PaneChange = PaneMode | Literal["restart", "restart-isolated"]
+else:
+    TerminalMode = PaneMode = PaneChange = str
+
+Flags = list[tuple[str, str]]  # Each is one of `isolate`'s options, without its dashes, and the value.
+
+# This is set for a shell that may ask to continue somewhere else.
 LEAVE_VARIABLE = "AUTOISO_MAY_LEAVE"
+# This holds the launcher's pid, by which a command inside names its pane.
+PANE_VARIABLE = "AUTOISO_PANE"
 
 
-def door_path(monitor_pid: int) -> str:
-    return f"/run/autoiso-pane.{monitor_pid}"
+class Refused(FromHost):
+    """The answer to any request that cannot be met."""
 
-
-class Job:
-    """What a launcher asks to have run."""
-
-    def __init__(self, mode: str, folders: list[str], umask: int, command: Command, env: dict[str, str]):
-        self.mode = mode
-        self.folders = folders  # the first that can be entered is the working directory
-        self.umask = umask
-        self.command = command
-        self.env = env
-
-    def send(self, channel: Channel, fds: list[int]) -> None:
-        channel.send(self.mode, str(self.umask), self.command.program, *self.folders, fds=fds)
-        channel.send(*self.command.argv)
-        channel.send(*(f"{name}={value}" for name, value in self.env.items()))
+    cause: str
+    hint: str
 
     @classmethod
-    def receive(cls, channel: Channel) -> tuple["Job", list[int]]:
-        (mode, umask, program, *folders), fds = channel.receive_with_fds()
-        command = Command(program, channel.receive())
-        env = dict(entry.split("=", 1) for entry in channel.receive())
-        return cls(mode, folders, int(umask), command, env), fds
+    def of(cls, error: errors.Refusal | OSError) -> "Refused":
+        refusal = errors.as_refusal(error)
+        return cls(refusal.cause, refusal.hint)
+
+    def as_refusal(self) -> errors.Refusal:
+        return errors.Refusal(self.cause, self.hint)
+
+
+class Done(FromHost):
+    """The answer to any request that has no other."""
+
+    notices: list[str]
+
+
+class TmuxAddress(Value):
+    socket: str
+    program: str
+    id: str
+    leader: int  # This is tmux's pane_pid.
+
+
+class Join(FromHost):
+    """It comes with one descriptor: the monitor's end of the launcher's channel."""
+
+    pid: int
+    command: str
+    restartable: bool
+    terminal: str
+    tmux_socket: str
+    tmux: TmuxAddress | None
+    cwd: str
+    flags: Flags
+    environment: dict[str, str]  # It is the host's, with its secrets, and stays in the keeper.
+
+
+class Leave(FromHost):
+    pass
+
+
+class Joined(FromHost):
+    notices: list[str]
+    variables: dict[str, str]  # These lead to the services.

@@ -1,7 +1,7 @@
 """Where autoiso keeps things, and comparing paths by component."""
 
 import os
-from _blake2 import blake2b  # hashlib would load OpenSSL
+from _blake2 import blake2b  # hashlib would load OpenSSL, which is slow.
 
 from autoiso.base.errors import Refusal
 
@@ -16,9 +16,10 @@ INSIDE_GIT = f"{INSIDE}/git"
 # Two tmpfs mounts that the guard covers before anything runs, and then reaches by descriptor.
 INSIDE_STAGING = f"{INSIDE}/guard"
 INSIDE_PINS = f"{INSIDE_STAGING}/pins"
-INSIDE_OUTLETS = f"{INSIDE}/keeper"
-INSIDE_DESK = f"{INSIDE_OUTLETS}/desk.sock"
+INSIDE_SERVICES = f"{INSIDE}/services"
+INSIDE_CONTROL = f"{INSIDE_SERVICES}/control.sock"
 
+_MAX_LINKS = 40  # This is the kernel's limit.
 _homes: dict[str, str] = {}
 
 
@@ -30,7 +31,7 @@ def account_home() -> str:
     import pwd
 
     try:
-        return os.path.realpath(pwd.getpwuid(os.getuid()).pw_dir)
+        return real(pwd.getpwuid(os.getuid()).pw_dir)
     except KeyError:
         return "/"
 
@@ -38,13 +39,14 @@ def account_home() -> str:
 def home() -> str:
     spelled = os.environ.get("HOME", "")
     if spelled not in _homes:
-        _homes[spelled] = os.path.realpath(spelled) if spelled.startswith("/") else account_home()
+        _homes[spelled] = real(spelled) if spelled.startswith("/") else account_home()
     return _homes[spelled]
 
 
 def _xdg(variable: str, default: str) -> str:
     value = os.environ.get(variable, "")
-    return f"{value.rstrip('/') if value.startswith('/') else f'{home()}/{default}'}/autoiso"
+    base = value.rstrip("/") if value.startswith("/") else f"{home()}/{default}"
+    return f"{base}/autoiso"
 
 
 def config_dir() -> str:
@@ -90,6 +92,48 @@ def digest(data: str | bytes) -> str:
     return blake2b(os.fsencode(data), digest_size=16).hexdigest()
 
 
+def follow_links(path: str) -> tuple[dict[str, str], str]:
+    """The text of each link on the way, by the link's real path, and the real path that they lead to.
+
+    Past the kernel's limit on links the path comes back as it is, and cannot be opened.
+    """
+    links: dict[str, str] = {}
+    current = ""
+    # Most paths lie in the home, whose own path is known to be real.
+    for known in _homes.values():
+        if path.startswith(f"{known}/"):
+            current = known
+    remaining = path[len(current) :].split("/")[::-1]
+    hops = 0
+    while remaining:
+        part = remaining.pop()
+        if part in ("", "."):
+            continue
+        if part == "..":
+            current = current.rpartition("/")[0]
+            continue
+        try:
+            text = os.readlink(f"{current}/{part}")
+        except OSError as error:
+            current = f"{current}/{part}"
+            if isinstance(error, FileNotFoundError) and ".." not in remaining:
+                return links, os.path.normpath("/".join([current, *remaining[::-1]]))
+            continue
+        hops += 1
+        if hops > _MAX_LINKS:
+            return links, path
+        links[f"{current}/{part}"] = text
+        if text.startswith("/"):
+            current = ""
+        remaining += text.split("/")[::-1]
+    return links, current or "/"
+
+
+def real(path: str) -> str:
+    """`os.path.realpath` recurses for each link, so a long chain of them would crash it."""
+    return follow_links(path if path.startswith("/") else f"{os.getcwd()}/{path}")[1]
+
+
 def lineage(path: str) -> list[str]:
     """An absolute, normal path and each folder above it, innermost first."""
     paths = [path]
@@ -106,3 +150,12 @@ def is_within(path: str, folder: str) -> bool:
 def shorten(path: str) -> str:
     """The path as a person would type it."""
     return "~" + path[len(home()) :] if home() != "/" and is_within(path, home()) else path
+
+
+def abbreviated(text: str) -> str:
+    """Data holds whole paths, so that --json has them. A person reads them with `~`."""
+    import re
+
+    if home() == "/":
+        return text
+    return re.sub(rf"(?<![^\s!']){re.escape(home())}(?![^/\s:,'])", "~", text)

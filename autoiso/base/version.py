@@ -1,6 +1,6 @@
 """autoiso's version. The build reads it from here too."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 
 
 def line(program: str) -> str:

@@ -3,10 +3,9 @@
 import os
 import re
 
-from autoiso.base.errors import Refusal, unsupported_platform, unsupported_policy
+from autoiso.base import files
+from autoiso.base.errors import Refusal, unsupported_platform
 from autoiso.linux import landlock
-from autoiso.policy import switches
-from autoiso.policy.model import Policy
 from autoiso.project import programs
 
 _INSTALLERS = {
@@ -31,22 +30,16 @@ A container that masks parts of /proc cannot mount a new one, and the host's is 
 Start it with `--security-opt systempaths=unconfined` (Docker) or `--security-opt unmask=ALL` (Podman)."""
 
 
-def read_text(path: str) -> str:
-    try:
-        with open(path, errors="replace") as file:
-            return file.read()
-    except OSError:
-        return ""
-
-
 def install_hint(package: str) -> str:
-    names = re.findall(r"\w+", " ".join(re.findall(r"(?m)^ID(?:_LIKE)?=(.*)", read_text("/etc/os-release"))))
+    names = re.findall(r"\w+", " ".join(re.findall(r"(?m)^ID(?:_LIKE)?=(.*)", files.read_text("/etc/os-release"))))
     installer = next((_INSTALLERS[name] for name in names if name in _INSTALLERS), None)
     if installer is None:
         return f"Install your distribution's {package} package."
     if package == "libseccomp" and ("apt" in installer or "zypper" in installer):
         package = "libseccomp2"
-    return f"Install it: {installer} {'nixpkgs#' * ('nix' in installer)}{package}"
+    if "nix" in installer:
+        package = f"nixpkgs#{package}"
+    return f"Install it: {installer} {package}"
 
 
 def version_in(text: str) -> tuple[int, ...]:
@@ -67,7 +60,7 @@ def bubblewrap() -> str:
 
 def diagnose(complaint: str) -> Refusal:
     said = complaint.strip().splitlines()[-1][:300] if complaint.strip() else "bubblewrap gave no reason"
-    if "Microsoft" in read_text("/proc/sys/kernel/osrelease"):  # WSL2 writes it in lower case
+    if "Microsoft" in files.read_text("/proc/sys/kernel/osrelease"):  # WSL2 writes it in lower case.
         return unsupported_platform("WSL1 has no namespaces", "Convert it: wsl --set-version DISTRIBUTION 2")
     if "uid map" in said or "loopback" in said:
         fix = _APPARMOR_FIX.format(bwrap=programs.find("bwrap"))
@@ -85,16 +78,6 @@ def scopes_abstract_sockets() -> bool:
     return landlock.abi() >= landlock.SCOPING_ABI
 
 
-def needs_own_network(policy: Policy) -> bool:
-    if any(policy.switches[key].value is not True for key in (switches.INTERNET, switches.LOCAL)):
-        return True
-    if scopes_abstract_sockets():
-        return False
-    if missing_for_gateway():
-        _check_abstract_sockets()
-    return not missing_for_gateway()
-
-
 def missing_for_gateway() -> str | None:
     lacking = next((name for name in ("pasta", "nft") if not programs.find(name)), None)
     return lacking or (None if os.access("/dev/net/tun", os.R_OK | os.W_OK) else "/dev/net/tun")
@@ -103,13 +86,3 @@ def missing_for_gateway() -> str | None:
 def gateway_fix(lacking: str) -> str:
     package = {"pasta": "passt", "nft": "nftables"}.get(lacking)
     return install_hint(package) if package else "Let users open it: sudo chmod 666 /dev/net/tun"
-
-
-def _check_abstract_sockets() -> None:
-    """For a sandbox that shares the host's network, on a kernel without Landlock scoping."""
-    listening = re.findall(r"(?m) 00010000 .* @(\S*(?:X11-unix|dbus)\S*)$", read_text("/proc/net/unix"))
-    if listening:
-        raise unsupported_policy(
-            f"this kernel cannot hide the abstract socket @{listening[0]}, which leads out of the sandbox",
-            f"Use Linux 6.12 or later, or give the sandbox its own network with pasta. {install_hint('passt')}",
-        )

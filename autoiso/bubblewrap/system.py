@@ -5,8 +5,8 @@ import stat
 import sys
 
 from autoiso.base import paths
-from autoiso.bubblewrap import view as kinds
-from autoiso.bubblewrap.view import Mount, View
+from autoiso.bubblewrap.view import Ambient, Kind, Mount, View
+from autoiso.linux import walk
 from autoiso.project import links
 
 _SYSTEM = (
@@ -20,20 +20,20 @@ DAEMON_SOCKETS = ("/nix/var/nix/daemon-socket",)
 
 
 def add_system(view: View, root: str = "") -> None:
-    view.add(Mount(kinds.PROC, "/proc", "the sandbox's own"))
-    view.add(Mount(kinds.DEV, "/dev", "the sandbox's own"))
+    view.add(Mount(Kind.PROC, "/proc", "the sandbox's own"))
+    view.add(Mount(Kind.DEV, "/dev", "the sandbox's own"))
     for path in ("/tmp", "/run", "/dev/shm"):
-        view.add(Mount(kinds.SCRATCH, path, "the sandbox's own"))
+        view.add(Mount(Kind.SCRATCH, path, "the sandbox's own"))
     for path in _SYSTEM.split():
-        view.offer(links.follow(root + path), "system")
-    view.add_links(links.follow("/var/run"), "system")
+        view.offer(links.follow(root + path), Ambient.SYSTEM)
+    view.add_links(links.follow("/var/run"), Ambient.SYSTEM)
     if os.getuid() == 0:
         # Root needs no capability to write sysctls such as core_pattern.
-        view.add(Mount(kinds.READ_ONLY, "/proc/sys", "root", "/proc/sys"))
+        view.add(Mount(Kind.READ_ONLY, "/proc/sys", Ambient.ROOT, "/proc/sys"))
 
 
 def interpreter() -> str:
-    return os.path.realpath(sys.executable)
+    return paths.real(sys.executable)
 
 
 def code_paths() -> list[str]:
@@ -46,18 +46,16 @@ def code_paths() -> list[str]:
 
 def add_code(view: View) -> None:
     for path in code_paths():
-        view.offer(links.follow(path), "autoiso's code")
+        view.offer(links.follow(path), Ambient.CODE)
 
 
-def root_secrets(folder: str = "/etc") -> list[str]:
-    """What root could read there, as its owner, and other users cannot."""
+def root_secrets() -> list[str]:
+    """What root could read in /etc, as its owner, and other users cannot."""
     found = []
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.is_symlink():
-                continue
-            if not entry.stat().st_mode & stat.S_IROTH:
-                found.append(entry.path)
-            elif entry.is_dir():
-                found += root_secrets(entry.path)
+    for folder in walk.walk(paths.real("/etc")):
+        for name in list(folder.entries):
+            path = f"{folder.path}/{name}"
+            if not os.lstat(path).st_mode & stat.S_IROTH:
+                found.append(path)
+                del folder.entries[name]
     return found

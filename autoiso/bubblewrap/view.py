@@ -1,34 +1,50 @@
 """The file system that a sandbox sees, as typed mounts."""
 
 import os
+from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
 from autoiso.base import paths
 from autoiso.project.links import Trail
+from autoiso.state.private_files import PrivateFile
 
-# The host's files.
-READ_ONLY, WRITABLE, DEVICE = "read-only", "writable", "device"
-# autoiso's files: a folder that persists for the project, and a read-only stand-in.
-PRIVATE, SUPPLIED = "private", "supplied"
-# Made for the sandbox. PARENTS is an empty read-only folder that only leads to other mounts.
-SCRATCH, PARENTS, LINK, PROC, DEV = "scratch", "parents", "link", "proc", "dev"
 
-# The origins of what every sandbox has without a grant.
-AMBIENT = ("system", "root", "autoiso's code", "toolchain", "dotfile")
+class Kind(StrEnum):
+    READ_ONLY = "read-only"
+    WRITABLE = "writable"
+    DEVICE = "device"
+    PRIVATE = "private"  # This is a folder of autoiso's that persists for the project.
+    SUPPLIED = "supplied"  # This is a read-only file or folder of autoiso's.
+    SCRATCH = "scratch"
+    PARENTS = "parents"  # This is an empty read-only folder that only leads to other mounts.
+    LINK = "link"
+    PROC = "proc"
+    DEV = "dev"
 
-HOST_KINDS = (READ_ONLY, WRITABLE, DEVICE)
+
+HOST_KINDS = (Kind.READ_ONLY, Kind.WRITABLE, Kind.DEVICE)
+
+
+class Ambient(StrEnum):
+    """The origins of what every sandbox has without a grant."""
+
+    SYSTEM = "system"
+    ROOT = "root"
+    CODE = "autoiso's code"
+    TOOLCHAIN = "toolchain"
+    DOTFILE = "dotfile"
 
 
 class Mount(NamedTuple):
-    kind: str
+    kind: Kind
     path: str
-    origin: str  # the rule or reason behind it
-    source: str = ""  # on the host; for a link, its text
-    status: os.stat_result | None = None  # of the source, when it was checked
+    origin: str  # This is the rule or reason behind it.
+    source: str = ""  # This is a path on the host, or a link's text.
+    status: os.stat_result | None = None  # This is the source's, when it was checked.
 
 
-_ROOT = Mount(PARENTS, "/", "not granted")
+_ROOT = Mount(Kind.PARENTS, "/", "not granted")
 
 
 class View:
@@ -40,9 +56,9 @@ class View:
 
     def add_links(self, trail: Trail, origin: str) -> None:
         for path, text in trail.links.items():
-            self.by_path.setdefault(path, Mount(LINK, path, origin, text))
+            self.by_path.setdefault(path, Mount(Kind.LINK, path, origin, text))
 
-    def expose(self, trail: Trail, kind: str, origin: str) -> None:
+    def expose(self, trail: Trail, kind: Kind, origin: str) -> None:
         """The target at its real path, and the same links to it as the host has."""
         self.add_links(trail, origin)
         self.add(Mount(kind, trail.real, origin, trail.real, trail.status))
@@ -52,17 +68,23 @@ class View:
         if trail.status:
             self.add_links(trail, origin)
             if not self.shows_host(trail.real) and trail.real not in self.by_path:
-                self.expose(trail, READ_ONLY, origin)
+                self.expose(trail, Kind.READ_ONLY, origin)
 
     def at(self, path: str) -> Mount:
         """The mount that decides what is at `path`."""
-        return next(
-            mount for folder in paths.lineage(path) if (mount := self.by_path.get(folder)) and mount.kind != LINK
-        )
+        while not (mount := self.by_path.get(path)) or mount.kind is Kind.LINK:
+            path = path.rpartition("/")[0] or "/"
+        return mount
 
     def under(self, path: str) -> Mount:
         """The mount that holds the mount point `path`."""
         return self.at(os.path.dirname(path))
+
+    def private_file(self, path: str) -> PrivateFile | None:
+        """Returns None unless `path` is in one of the project's private folders."""
+        holder = self.at(path.removesuffix("/."))
+        relative = path[len(holder.path) + 1 :]
+        return PrivateFile(holder.source, relative) if holder.kind == Kind.PRIVATE and relative else None
 
     def shows_host(self, path: str) -> bool:
         mount = self.at(path)
@@ -75,12 +97,13 @@ class View:
         for folder in paths.lineage(host_path):
             for mount in by_source.get(folder, ()):
                 inside = mount.path + host_path[len(folder) :]
-                found += [(mount, inside)] if self.at(inside) is mount else []
+                if self.at(inside) is mount:
+                    found.append((mount, inside))
         return found[::-1]
 
     @cached_property
     def host_mounts(self) -> list[Mount]:
-        """Only for a finished view."""
+        """It is computed once, so the view must be finished."""
         return [mount for mount in self.by_path.values() if mount.kind in HOST_KINDS]
 
     @cached_property
@@ -97,11 +120,11 @@ class View:
     def seal_parents(self, path: str) -> None:
         """Make the folders that lead to `path` read-only, so that nothing is saved there by mistake."""
         holder = self.under(path)
-        if holder.kind in (PRIVATE, SCRATCH):
+        if holder.kind in (Kind.PRIVATE, Kind.SCRATCH):
             top = paths.lineage(path)[-len(paths.lineage(holder.path)) - 1]
             # Dot-folders and /run hold what programs write for themselves.
             if top not in self.by_path and "/." not in top[len(holder.path) :] and holder.path != "/run":
-                self.add(Mount(PARENTS, top, "leads to a mount"))
+                self.add(Mount(Kind.PARENTS, top, "leads to a mount"))
 
     def mounts(self) -> list[Mount]:
         """Parents first, without what a parent already provides."""
@@ -112,4 +135,4 @@ class View:
         holder = self.under(mount.path)
         if not self.shows_host(holder.path):
             return False
-        return mount.kind == LINK or (mount.kind == holder.kind and mount.source == mount.path)
+        return mount.kind == Kind.LINK or (mount.kind == holder.kind and mount.source == mount.path)

@@ -1,41 +1,35 @@
 """Acting on a project's panes, or on one."""
 
-import json
 import os
-import signal
-from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated, Literal
 
 import typer
 
 from autoiso.base import errors, paths
+from autoiso.base.control_messages import AskPanes, ExitStatus, Restart, RunOutside, TurnPaneOff
 from autoiso.base.errors import Refusal
+from autoiso.base.keeper_messages import PaneList, PaneReport, SwitchPanes
+from autoiso.base.pane_messages import Done, PaneMode
+from autoiso.base.wire import UNTIL_CLOSED
 from autoiso.cli import views
 from autoiso.cli.markers import marked_location
 from autoiso.cli.terminal import Yes, ask, confirm, require_host, show
-from autoiso.host import panes
+from autoiso.host import panes, sandboxes
 from autoiso.host.panes import TmuxPane
-from autoiso.inside.control import ask_keeper, own_pane, request_instead
-from autoiso.launcher import bypass, launch
+from autoiso.host.sandboxes import RunningSandbox
+from autoiso.inside import control
+from autoiso.inside.control import request_instead
+from autoiso.launcher import bypass, keeper_client
 from autoiso.launcher import tmux_pane as labels
 from autoiso.launcher.tmux_pane import Pane
-from autoiso.linux.loop import wait_readable
-from autoiso.linux.process import Command
+from autoiso.linux.command import Command
 from autoiso.project import admin, programs, resolve
 from autoiso.state import path_sets
-from autoiso.state.instances import Instance
 
 app = typer.Typer()
 
 OnePane = Annotated[bool, typer.Option("--pane", help="Only this pane.")]
 Target = Annotated[str | None, typer.Option("--target", "-t", metavar="%ID", help="That tmux pane instead.")]
-_STOP_SECONDS = 10
-
-Joined = tuple[Instance, dict[str, Any]]
-
-
-def _joined(project: str | None) -> list[Joined]:
-    return [(each, json.loads(row)) for each in Instance.all(project) for row in each.ask("panes")]
 
 
 def _tmux_pane(target: str | None) -> TmuxPane | None:
@@ -48,13 +42,13 @@ def _tmux_pane(target: str | None) -> TmuxPane | None:
     return found
 
 
-def _launcher_in(tmux_pane: TmuxPane) -> Joined | None:
-    if panes.is_on_host(tmux_pane):
-        return None
-    in_pane = (
-        j for j in _joined(None) if j[1]["pane"] == tmux_pane.pane.id and j[1]["leader"] == tmux_pane.pane.leader
-    )
-    return next((each for each in in_pane if each[1]["restartable"]), None)
+def _launcher_in(tmux_pane: TmuxPane) -> tuple[RunningSandbox, PaneReport] | None:
+    wanted = tmux_pane.pane
+    for sandbox in [] if panes.is_on_host(tmux_pane) else sandboxes.running(None):
+        for pane in sandbox.panes:
+            if pane.restartable and pane.tmux and (pane.tmux.id, pane.tmux.leader) == (wanted.id, wanted.leader):
+                return sandbox, pane
+    return None
 
 
 def _confirm_ending(terminals: list[str], yes: bool) -> list[str]:
@@ -65,25 +59,25 @@ def _confirm_ending(terminals: list[str], yes: bool) -> list[str]:
     return [activity.folder for activity in activities]
 
 
-def _switch(tmux_pane: TmuxPane, mode: str, yes: bool) -> None:
-    joined = _launcher_in(tmux_pane)
-    [folder] = _confirm_ending([joined[1]["terminal"] if joined else tmux_pane.terminal], yes)
-    if joined:
-        joined[0].ask("switch", str(joined[1]["pid"]), mode, folder)
-    elif panes.is_on_host(tmux_pane):
-        tmux_pane.respawn(launch.AUTO if mode == "restart" else mode, folder or paths.home())
+def _switch(tmux_pane: TmuxPane, change: PaneMode | Literal["restart"], yes: bool) -> None:
+    if joined := _launcher_in(tmux_pane):
+        sandbox, pane = joined
+        keeper_client.ask(sandbox.instance.socket, SwitchPanes(change, _folders([pane], yes), retire=False), Done)
+        return
+    [folder] = _confirm_ending([tmux_pane.terminal], yes)
+    if panes.is_on_host(tmux_pane):
+        tmux_pane.respawn("auto" if change == "restart" else change, folder or paths.home())
     else:  # Its keeper has died. The folder is the sandbox's choice, so the anchor is used.
-        tmux_pane.respawn(launch.ON if mode == "restart" else mode, tmux_pane.anchor)
+        tmux_pane.respawn("on" if change == "restart" else change, tmux_pane.anchor)
 
 
 @app.command()
 def restart(pane: OnePane = False, target: Target = None, yes: Yes = False) -> None:
     """Give this project's open panes the current policy. Each keeps its folder, scrollback and history."""
     if paths.is_inside():
-        rows = [
-            r for r in ask_keeper("status")["panes"] if r["restartable"] and (not pane or str(r["pid"]) == own_pane())
-        ]
-        ask_keeper("restart", "" if pane else "all", *_with_folders(rows, yes))
+        restartable = [each for each in control.ask(AskPanes(), PaneList).panes if each.restartable]
+        chosen = [each for each in restartable if not pane or each.pid == control.own_pane()]
+        control.ask(Restart(_folders(chosen, yes), whole_project=not pane), Done, seconds=UNTIL_CLOSED)
     elif pane or target:
         tmux_pane = _tmux_pane(target)
         if tmux_pane is None:
@@ -96,23 +90,23 @@ def restart(pane: OnePane = False, target: Target = None, yes: Yes = False) -> N
         _restart_project(resolve.locate(paths.working_dir()).project, yes)
 
 
-def _with_folders(rows: list[dict[str, Any]], yes: bool) -> list[str]:
-    folders = _confirm_ending([row["terminal"] for row in rows], yes)
-    return [word for row, folder in zip(rows, folders, strict=True) for word in (str(row["pid"]), folder)]
+def _folders(joined: list[PaneReport], yes: bool) -> dict[int, str]:
+    """Asks before it ends a program, and returns where each pane stands."""
+    folders = _confirm_ending([pane.terminal for pane in joined], yes)
+    return {pane.pid: folder for pane, folder in zip(joined, folders, strict=True)}
 
 
 def _restart_project(project: str, yes: bool) -> None:
-    joined = _joined(project)
-    rows = [row for _, row in joined if row["restartable"]]
+    joined = [pane for sandbox in sandboxes.running(project) for pane in sandbox.panes]
+    restartable = [pane for pane in joined if pane.restartable]
     paused = [p for p in panes.tmux_panes() if p.label == labels.PAUSED and resolve.locate(p.anchor).project == project]
     folders = _confirm_ending([each.terminal for each in paused], yes)
-    message = _with_folders(rows, yes)
-    for instance in Instance.all(project):
-        instance.ask("restart", "all", *message)
-    count, left = len(rows) + len(paused), len(joined) - len(rows)
-    show(f"Restarted {count} pane{'s' * (count != 1)}." + f" {left} other commands keep their policy." * bool(left))
+    sandboxes.ask_each(project, SwitchPanes("restart", _folders(restartable, yes), retire=True), Done)
+    show(f"Restarted {errors.counted(len(restartable) + len(paused), 'pane')}.")
+    if left := len(joined) - len(restartable):
+        show(f"The earlier policy stays in force for {errors.counted(left, 'other command')}.")
     for each, folder in zip(paused, folders, strict=True):
-        each.respawn(launch.AUTO, folder or each.anchor)
+        each.respawn("auto", folder or each.anchor)
 
 
 @app.command()
@@ -120,19 +114,14 @@ def stop(yes: Yes = False) -> None:
     """End this project's sandboxes, and everything in them."""
     request_instead()
     project = resolve.locate(paths.working_dir()).project
-    running = [(instance, info["pid"]) for instance in Instance.all(project) if (info := instance.info())]
+    running = sandboxes.running(project)
     if not running:
         show("This project has no running sandbox.")
         return
-    confirm(f"End {len(_joined(project))} open pane(s), and every background job of this project?", yes)
-    for instance, pid in running:
-        with suppress(ProcessLookupError):
-            spawner = os.pidfd_open(pid)
-            has_keeper = instance.has_keeper()
-            instance.ask("stop")
-            if instance.info() and not (has_keeper and wait_readable(spawner, _STOP_SECONDS)):
-                signal.pidfd_send_signal(spawner, signal.SIGKILL)
-                wait_readable(spawner, _STOP_SECONDS)
+    open_panes = errors.counted(sum(len(sandbox.panes) for sandbox in running), "open pane")
+    confirm(f"End {open_panes}, and every background job of this project?", yes)
+    for sandbox in running:
+        sandbox.stop()
     show("Stopped.")
 
 
@@ -140,15 +129,14 @@ def stop(yes: Yes = False) -> None:
 def off(pane: OnePane = False, target: Target = None, yes: Yes = False) -> None:
     """Let this project's new panes open on the host. With --pane, move just this pane there, now."""
     if paths.is_inside() and pane:
-        if not ask_keeper("pane-off", own_pane(), paths.working_dir()):
-            raise Refusal("that was not approved, so this pane stays isolated")
+        control.ask(TurnPaneOff(control.own_pane(), paths.working_dir()), Done, seconds=UNTIL_CLOSED)
         return
     request_instead()
     admin.require_allowed("pane" if pane or target else "off")
     if pane or target:
         tmux_pane = _tmux_pane(target)
         if tmux_pane and (target or not panes.is_on_host(tmux_pane)):
-            _switch(tmux_pane, launch.OFF, yes)
+            _switch(tmux_pane, "off", yes)
         else:
             bypass.record("pane")
             show("This shell is on the host, and now stays there when it changes folder.")
@@ -168,7 +156,7 @@ def on(pane: OnePane = False, target: Target = None, yes: Yes = False) -> None:
         show("This pane is already isolated.")
     elif pane or target:
         if tmux_pane := _tmux_pane(target):
-            _switch(tmux_pane, launch.ON if panes.is_on_host(tmux_pane) else "restart", yes)
+            _switch(tmux_pane, "on" if panes.is_on_host(tmux_pane) else "restart", yes)
         else:
             bypass.forget()
             Command.of([programs.own("isolate")]).exec()
@@ -183,7 +171,8 @@ def outside(command: Annotated[list[str], typer.Argument(metavar="-- CMD...")]) 
     """From inside, ask to run one command on the host. Its output and exit status come back."""
     if not paths.is_inside():
         Command.of(command).exec()
-    raise typer.Exit(ask_keeper("outside", own_pane(), paths.working_dir(), *command))
+    request = RunOutside(control.own_pane(), paths.working_dir(), command)
+    raise typer.Exit(control.ask(request, ExitStatus, seconds=UNTIL_CLOSED).status)
 
 
 @app.command(hidden=True)
@@ -197,8 +186,10 @@ def menu(action: str, target: str) -> None:
         verb, _, scope = action.partition("-")
         if verb in ("on", "off", "restart"):
             {"on": on, "off": off, "restart": restart}[verb](target=target if scope == "pane" else None)
+        elif verb == "stop":
+            stop()
         else:
-            (stop if verb == "stop" else views.status)()
+            views.status()
         if scope == "pane":
             return
     except (Refusal, OSError) as error:

@@ -8,10 +8,12 @@ from autoiso.base import paths
 from autoiso.base.errors import Refusal
 from autoiso.cli.terminal import show
 from autoiso.guard.git import tool
+from autoiso.linux import walk
 from autoiso.plan.plan import Plan
 from autoiso.policy import pattern_entries
 from autoiso.policy.evaluate import Marker
 from autoiso.policy.patterns import DENY, PatternList, name_filter
+from autoiso.rules.keys import Key
 from autoiso.rules.rule import Rule
 from autoiso.state.tickets import Inputs
 
@@ -20,7 +22,7 @@ def require_hidden(plan: Plan, marker: str, arguments: list[str]) -> None:
     """Refuses unless each existing path among the arguments is hidden, and the project is not."""
     project = plan.location.project
     for typed in arguments:
-        for path in map(os.path.realpath, pattern_entries.existing_paths(typed, plan.location.cwd)):
+        for path in map(paths.real, pattern_entries.existing_paths(typed, plan.location.cwd)):
             if project and paths.is_within(project, path):
                 raise Refusal(f"denying {typed} would hide the whole project", "Name the files or folders to hide.")
             if not plan.rule_for(DENY, path):
@@ -32,7 +34,7 @@ def report(plan: Plan, base: str, entries: dict[str, list[str]]) -> None:
     """`entries` holds what was written for each argument of `autoiso deny`."""
     matches = _matches(plan, base, entries)
     for typed, written in entries.items():
-        named = [os.path.realpath(path) for path in pattern_entries.existing_paths(typed, plan.location.cwd)]
+        named = [paths.real(path) for path in pattern_entries.existing_paths(typed, plan.location.cwd)]
         if typed not in matches:
             show(f"! {typed} is an exception. Where it uncovers a file, it waits for `autoiso trust`.", "yellow")
         elif not matches[typed]:
@@ -53,8 +55,8 @@ def report(plan: Plan, base: str, entries: dict[str, list[str]]) -> None:
 def report_new_entries(plan: Plan, markers: list[Marker]) -> None:
     """Names each entry that `autoiso trust` sees for the first time, if it matches nothing."""
     for marker in markers:
-        known = {entry for rule in marker.stored.approved if rule.key == "files.deny" for entry in rule.value}
-        new = [entry for rule in marker.rules if rule.key == "files.deny" for entry in rule.value if entry not in known]
+        known = {entry for rule in marker.stored.approved if rule.key == Key.DENY for entry in rule.texts}
+        new = [entry for rule in marker.rules if rule.key == Key.DENY for entry in rule.texts if entry not in known]
         for entry, found in _matches(plan, marker.folder, {entry: [entry] for entry in new}).items():
             if not found:
                 show(_matches_nothing(entry), "yellow")
@@ -67,20 +69,19 @@ def _matches_nothing(text: str) -> str:
 def _matches(plan: Plan, base: str, entries: dict[str, list[str]]) -> dict[str, set[str]]:
     """The real paths that each group of entries matches now. Exceptions are left out."""
     lists = {
-        key: PatternList(Rule("files.deny", tuple(written), key), base, Inputs())
+        key: PatternList(Rule(Key.DENY, tuple(written), key), base, Inputs())
         for key, written in entries.items()
         if not written[0].startswith("!")
     }
     found = {
-        key: {os.path.realpath(path) for path in each.plain_paths() if os.path.lexists(path)}
-        for key, each in lists.items()
+        key: {paths.real(path) for path in each.plain_paths() if os.path.lexists(path)} for key, each in lists.items()
     }
     searching = {key: each for key, each in lists.items() if each.searches()}
     roots = plan.granted_roots
     for path, is_folder in _candidates(plan, list(searching.values())):
         for key, each in searching.items():
             if each.match(path, is_folder, roots.root_for(path)):
-                found[key].add(os.path.realpath(path))
+                found[key].add(paths.real(path))
     return found
 
 
@@ -88,17 +89,13 @@ def _candidates(plan: Plan, lists: list[PatternList]) -> Iterator[tuple[str, boo
     """Each path that the sandbox sees and whose name could match, and whether it is a folder."""
     searches = [pattern for each in lists for pattern in each.searches()]
     pick = name_filter(searches)
-    tops = set(plan.granted_roots) if any(not pattern.folder for pattern in searches) else set()
-    for folder in {os.path.realpath(pattern.folder) for pattern in searches if pattern.folder}:
-        tops.update(mount.source + inside[len(mount.path) :] for mount, inside in plan.view.showings(folder))
-    waiting = [top for top in tops if tops.isdisjoint(paths.lineage(top)[1:])]
-    yield from [(top, os.path.isdir(top)) for top in waiting]
-    while waiting:
-        folder = waiting.pop()
+    for top in plan.search_tops(searches):
+        yield top, os.path.isdir(top)
         try:
-            with os.scandir(folder) as listed:
-                kinds = {entry.name: entry.is_dir(follow_symlinks=False) for entry in listed if entry.name != ".git"}
-        except OSError:
-            continue
-        yield from ((f"{folder}/{name}", kinds[name]) for name in pick(folder, list(kinds)))
-        waiting += [f"{folder}/{name}" for name, is_folder in kinds.items() if is_folder]
+            for folder in walk.walk(top):
+                folder.entries.pop(".git", None)
+                for name in pick(folder.path, list(folder.entries)):
+                    yield f"{folder.path}/{name}", folder.entries[name]
+        except walk.TooLarge:
+            cause = f"the patterns would have to search more than {walk.MAX_ENTRIES:,} entries under {top}"
+            raise Refusal(cause, 'Name paths instead ("./.env"), or deny the large folders.') from None

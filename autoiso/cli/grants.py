@@ -2,26 +2,29 @@
 
 import os
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
+from autoiso.base.keeper_messages import AllowHosts
+from autoiso.base.pane_messages import Done
 from autoiso.cli import denials
 from autoiso.cli.markers import NEXT, launchable_plan, marked_location, own_file, show_change
 from autoiso.cli.terminal import Yes, confirm, show
 from autoiso.host import registries as package_registries
+from autoiso.host import sandboxes
 from autoiso.inside.control import request_instead
 from autoiso.plan.plan import Plan
-from autoiso.policy import expand, pattern_entries, switches
+from autoiso.policy import expand, pattern_entries
 from autoiso.policy.evaluate import Evaluation, approve
 from autoiso.project import links, once_writable
 from autoiso.project.resolve import Location
 from autoiso.rules import editing, hosts
+from autoiso.rules.keys import Key
 from autoiso.rules.parse import parse
 from autoiso.state import approvals
-from autoiso.state.instances import Instance
 
 app = typer.Typer()
 
@@ -35,16 +38,16 @@ def allow(
 ) -> None:
     """Grant paths or hosts to this project, and approve just that."""
     request_instead()
-    additions: dict[str, list[Any]] = {}
+    additions: dict[Key, list[str]] = {}
     for target in targets or ():
         key, item = _grant_for(target, write)
         additions.setdefault(key, []).append(item)
     location = marked_location()
     if registries:
-        additions.setdefault(switches.INTERNET, []).extend(package_registries.configured())
+        additions.setdefault(Key.INTERNET, []).extend(package_registries.configured())
     if not any(additions.values()):
         raise Refusal("there is nothing to allow", "Name a path or a host.")
-    if listed := additions.pop(switches.INTERNET, None):
+    if listed := additions.pop(Key.INTERNET, None):
         _allow_hosts(location, listed, yes)
     if additions:
         _add(location, _project_marker(location), additions, yes)
@@ -52,19 +55,18 @@ def allow(
 
 def _allow_hosts(location: Location, listed: list[str], yes: bool) -> None:
     evaluation = Evaluation(location, [])
-    if evaluation.policy.switches[switches.INTERNET].value is True:
+    if evaluation.policy.internet.value is True:
         show("This project may already reach any host. To have a list, set `internet = []` with `autoiso edit`.")
         return
-    deciding = [m.path for m in evaluation.markers if m.marks and any(r.key == switches.INTERNET for r in m.rules)]
-    _add(location, deciding[-1] if deciding else _project_marker(location), {switches.INTERNET: listed}, yes)
-    for instance in Instance.all(location.project):
-        instance.ask("allow", *listed)
+    deciding = [m.path for m in evaluation.markers if m.marks and any(r.key == Key.INTERNET for r in m.rules)]
+    _add(location, deciding[-1] if deciding else _project_marker(location), {Key.INTERNET: listed}, yes)
+    sandboxes.ask_each(location.project, AllowHosts(listed), Done)
 
 
-def _grant_for(target: str, write: bool) -> tuple[str, Any]:
+def _grant_for(target: str, write: bool) -> tuple[Key, str]:
     """A name that could be a host is one. A file that a sandbox made must not change what a command means."""
     if ("." in target.strip(".") or ":" in target) and hosts.parse(target) and not write:
-        return switches.INTERNET, target.lower()
+        return Key.INTERNET, target.lower()
     trail = links.follow(os.path.abspath(os.path.expanduser(target)))
     if trail.status is None:
         raise Refusal(f"{target}: does not exist", "Create it first, or check the spelling.")
@@ -74,7 +76,7 @@ def _grant_for(target: str, write: bool) -> tuple[str, Any]:
     access = "write" if write else "read"
     if paths.is_within(trail.real, "/dev"):
         access = "devices"
-    return f"files.{access}", expand.literal(os.path.abspath(os.path.expanduser(target)))
+    return Key(f"files.{access}"), expand.literal(os.path.abspath(os.path.expanduser(target)))
 
 
 @app.command()
@@ -85,7 +87,7 @@ def deny(patterns: Annotated[list[str], typer.Argument(metavar="PATH|PATTERN..."
     marker = _project_marker(location)
     folder = os.path.dirname(marker)
     entries = {typed: pattern_entries.for_argument(typed, location.cwd, folder, location.project) for typed in patterns}
-    additions = {"files.deny": [entry for each in entries.values() for entry in each]}
+    additions = {Key.DENY: [entry for each in entries.values() for entry in each]}
     plan = _add(location, marker, additions, yes, lambda plan: denials.require_hidden(plan, marker, patterns))
     denials.report(plan, folder, entries)
 
@@ -98,7 +100,7 @@ def _project_marker(location: Location) -> str:
 def _add(
     location: Location,
     path: str,
-    additions: dict[str, list[Any]],
+    additions: dict[Key, list[str]],
     yes: bool,
     check: Callable[[Plan], None] | None = None,
 ) -> Plan:
@@ -112,15 +114,14 @@ def _add(
     content = old.content or b""
     for key, items in additions.items():
         content = editing.with_items(content, path, key, items)
-    new = old.with_approved_items(
-        content, parse(content, path), additions, evaluation.policy.switches[switches.INTERNET].value
-    )
+    new = old.with_approved_items(content, parse(content, path), additions, evaluation.policy.internet.value)
     plan = launchable_plan(evaluation, [new if marker is old else marker for marker in evaluation.markers])
     if check:
         check(plan)
     after = plan.policy
-    internet = after.switches[switches.INTERNET]
-    if (listed := tuple(additions.get(switches.INTERNET, ()))) and not set(listed) <= set(internet.value or ()):
+    internet = after.internet
+    in_force = internet.value if isinstance(internet.value, tuple) else ()
+    if not set(additions.get(Key.INTERNET, ())) <= set(in_force):
         raise Refusal(f"{internet.origin} does not allow that", "Change it there, then run `autoiso trust`.")
     if show_change(evaluation.policy, after):
         confirm(f"Add this to {paths.shorten(path)}?", yes)

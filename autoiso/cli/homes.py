@@ -1,7 +1,8 @@
 """`autoiso homes`."""
 
 import os
-import shutil
+import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -11,6 +12,7 @@ from autoiso.base.errors import Refusal
 from autoiso.cli.terminal import Json, Yes, confirm, require_host, show, show_json, show_table
 from autoiso.host.review import known_projects
 from autoiso.keeper import home_copies
+from autoiso.linux import walk
 from autoiso.state.instances import Instance, project_lock
 
 app = typer.Typer()
@@ -25,15 +27,17 @@ def _folders(project: str) -> list[str]:
 
 
 def _size(project: str) -> int:
-    total, waiting = 0, _folders(project)
-    while waiting:
-        try:
-            with os.scandir(waiting.pop()) as entries:
-                for entry in entries:
-                    total += entry.stat(follow_symlinks=False).st_blocks * 512
-                    waiting += [entry.path] if entry.is_dir(follow_symlinks=False) else []
-        except OSError:
-            continue
+    """A file with several names counts once."""
+    total = 0
+    counted = set()
+    for top in _folders(project):
+        for folder in walk.walk(paths.real(top), max_entries=sys.maxsize):
+            for name in folder.entries:
+                with suppress(OSError):
+                    found = os.lstat(f"{folder.path}/{name}")
+                    if found.st_ino not in counted:
+                        counted.add(found.st_ino)
+                        total += found.st_blocks * 512
     return total
 
 
@@ -50,7 +54,7 @@ def homes(
     """List the private homes with their sizes, or remove one."""
     require_host("homes")
     if remove is not None:
-        _remove("" if remove == _NO_PROJECT else os.path.realpath(os.path.expanduser(remove)), yes)
+        _remove("" if remove == _NO_PROJECT else paths.real(os.path.expanduser(remove)), yes)
         return
     sizes = {project: _size(project) for project in sorted(set(known_projects())) if _folders(project)}
     if as_json:
@@ -71,11 +75,6 @@ def _remove(project: str, yes: bool) -> None:
         if any(instance.info() for instance in Instance.all(project)):
             raise Refusal(f"{name} has a running sandbox", "End it first with `autoiso stop`.")
         for folder in _folders(project):
-            os.chmod(folder, 0o700)
-            for parent, children, _ in os.walk(folder):  # Go, for one, makes its cache read-only.
-                for child in (f"{parent}/{child}" for child in children):
-                    if not os.path.islink(child):
-                        os.chmod(child, 0o700)
-            shutil.rmtree(folder)
+            walk.remove_tree(folder)
         home_copies.forget(project)
     show("Deleted.")

@@ -16,6 +16,7 @@ from autoiso.cli.terminal import Yes, confirm, show, show_table
 from autoiso.inside.control import request_instead
 from autoiso.plan import grants
 from autoiso.plan.plan import Plan, make_plan
+from autoiso.policy import permissions
 from autoiso.policy.evaluate import Evaluation, Marker, approve
 from autoiso.policy.model import Policy
 from autoiso.project import links, once_writable, resolve
@@ -32,7 +33,7 @@ NEXT = "New panes get this policy; `autoiso restart` applies it to open ones."
 
 
 def marked_location(folder: str = ".") -> Location:
-    real = os.path.realpath(folder)
+    real = paths.real(folder)
     if not os.path.isdir(real):
         raise Refusal(f"{folder}: is not a folder", "Give a folder in the marked tree.")
     resolve.note_collections(resolve.locate(real))
@@ -45,7 +46,7 @@ def marked_location(folder: str = ".") -> Location:
 @app.command()
 def init(folder: Folder = ".") -> None:
     """Mark a folder, with a commented example of a policy."""
-    marker = os.path.join(os.path.realpath(folder), paths.MARKER)
+    marker = os.path.join(paths.real(folder), paths.MARKER)
     if files.exists(marker):
         raise Refusal(f"{marker} already exists", "Change it with `autoiso edit`.")
     with open(marker, "x") as file:
@@ -105,7 +106,7 @@ def launchable_plan(evaluation: Evaluation, markers: list[Marker]) -> Plan:
     proposed = copy.copy(evaluation)
     proposed.markers, proposed.policy = markers, evaluation.merge(markers)
     plan = make_plan(proposed)
-    arguments.arguments(plan.view.mounts(), own_network=False)  # This enforces the limit on mounts.
+    arguments.for_mounts(plan.view.mounts(), own_network=False)  # This enforces the limit on mounts.
     return plan
 
 
@@ -146,16 +147,16 @@ def forget(
     """Drop the nearest marker's approval and past restrictions, and the records of once-writable folders."""
     request_instead()
     if writable:
-        if not writable_records.offer_to_forget(os.path.realpath(folder), yes):
+        if not writable_records.offer_to_forget(paths.real(folder), yes):
             show("No record can be dropped: each folder is a project, or can still be written.")
         return
-    marked = resolve.marked_folders(os.path.realpath(folder))
+    marked = resolve.marked_folders(paths.real(folder))
     if not marked:
-        raise Refusal(f"no {paths.MARKER} marks {os.path.realpath(folder)}", "There is nothing to forget.")
-    marker, project = os.path.join(marked[-1], paths.MARKER), resolve.locate(os.path.realpath(folder)).project
+        raise Refusal(f"no {paths.MARKER} marks {paths.real(folder)}", "There is nothing to forget.")
+    marker, project = os.path.join(marked[-1], paths.MARKER), resolve.locate(paths.real(folder)).project
     confirm(f"Forget the approval and the past restrictions of {paths.shorten(marker)}, and your answers here?", yes)
     # This comes first, so that what the marker grants today still counts as writable.
-    writable_records.offer_to_forget(os.path.realpath(folder), yes)
+    writable_records.offer_to_forget(paths.real(folder), yes)
     with approvals.lock():
         approvals.forget(marker)
     Answers(project).forget()
@@ -164,22 +165,20 @@ def forget(
 
 def own_file(marker: str) -> str:
     if link := links.follow(marker).planted_link():
-        hint = (
-            f"If you mean {os.path.realpath(marker)}, edit that and run `autoiso trust`. {once_writable.way_back(link)}"
-        )
+        hint = f"If you mean {paths.real(marker)}, edit that and run `autoiso trust`. {once_writable.way_back(link)}"
         raise Refusal(f"{link} is a link that a sandbox could have planted", hint)
     files.read(marker)  # An editor would hang on a FIFO.
     return marker
 
 
 def show_change(before: Policy, after: Policy) -> bool:
-    old, new = before.permissions(), after.permissions()
-    rows = [["+", line, origin] for line, origin in new.items() if line not in old]
-    rows += [["-", line, origin] for line, origin in old.items() if line not in new]
+    old, new = permissions.of(before), permissions.of(after)
+    rows = [["+", each.describe(), origin] for each, origin in new.items() if each not in old]
+    rows += [["-", each.describe(), origin] for each, origin in old.items() if each not in new]
     show_table(rows, {"+": "green", "-": "red"})
     for path, grant in after.grants.items():
         if path not in before.grants or before.grants[path].access != grant.access:
-            real = os.path.realpath(path)
+            real = paths.real(path)
             if real != path:
                 show(f"! {paths.shorten(path)} leads to {paths.shorten(real)}", "yellow")
             for warning in grants.warnings(grant):

@@ -14,8 +14,10 @@ from autoiso.guard import logins
 from autoiso.host import blocks, shells, shims
 from autoiso.host.blocks import Change
 from autoiso.launcher import options
+from autoiso.linux import walk
 from autoiso.policy import profiles
 from autoiso.project import programs
+from autoiso.rules.keys import Key
 from autoiso.rules.rule import Rule
 from autoiso.state import path_sets
 from autoiso.state.tickets import Inputs
@@ -122,12 +124,12 @@ def wrap(
     if undo:
         files.remove(shims.path_of(program))
         path_sets.SHARED_LOGINS.discard(program)
-        shutil.rmtree(logins.store(program), ignore_errors=True)  # Each sandbox keeps its copy.
+        walk.remove_tree(logins.store(program))  # Each sandbox keeps its copy.
         show(f"{program} is no longer wrapped.")
         return
     if share_login:
-        rules = profiles.load(Rule("use", program, "--share-login"), Inputs())
-        if not any(rule.key == "home.logins" for rule in rules):
+        rules = profiles.load(Rule(Key.USE, program, "--share-login"), Inputs())
+        if not any(rule.key == Key.HOME_LOGINS for rule in rules):
             raise Refusal(f"the profile {program} names no login file", "Add `logins` under [home] in a profile.")
     shims.create(program)
     if share_login:

@@ -31,7 +31,7 @@ def show_json(value: object) -> None:
 
 def show_table(rows: list[list[str]], colours: dict[str, str] | None = None, indent: str = "") -> None:
     """`colours` maps a cell's text to its colour. The last column is not padded."""
-    cells = [[printable(cell) for cell in row] for row in rows]
+    cells = [[printable(paths.abbreviated(cell)) for cell in row] for row in rows]
     widths = [min(60, max(map(len, column))) for column in zip(*cells, strict=True)]
     for row in cells:
         padded = (

@@ -1,27 +1,36 @@
 """`status`, `explain` and `ps`."""
 
-import json
 import os
 from typing import Annotated, Any
 
 import typer
 
 from autoiso.base import paths
-from autoiso.bubblewrap import support
+from autoiso.base.control_messages import AskPlan, AskStatus, ExplainHost, ExplainPath
 from autoiso.cli.terminal import Json, require_host, show, show_json, show_table
-from autoiso.inside.control import ask_keeper, own_pane
-from autoiso.keeper import start
+from autoiso.host import sandboxes
+from autoiso.host.sandboxes import KeeperState, RunningSandbox
+from autoiso.inside import control
+from autoiso.keeper import own_mounts
 from autoiso.launcher import bypass
-from autoiso.plan import describe
-from autoiso.plan import status as report
+from autoiso.plan import describe, network_needs
+from autoiso.plan.decide import Verdict
 from autoiso.plan.plan import make_plan
+from autoiso.plan.status import report
 from autoiso.policy.evaluate import Evaluation
 from autoiso.project import resolve
 from autoiso.project.resolve import Location
 from autoiso.rules import hosts
+from autoiso.state.answers import Answers
 from autoiso.state.instances import Instance
 
 app = typer.Typer()
+
+_WITHOUT_PANES = {
+    KeeperState.ANSWERS: "background jobs",
+    KeeperState.SILENT: "its keeper does not answer; `autoiso stop` ends it",
+    KeeperState.GONE: "lost its keeper",
+}
 
 
 def _here() -> Location:
@@ -43,12 +52,11 @@ def _why_not(location: Location) -> str:
 def status(as_json: Json = False) -> None:
     """Show whether this shell is isolated, why, and under which policy."""
     if paths.is_inside():
-        found = ask_keeper("status")
-        found["stale"] = any(row["stale"] for row in found.pop("panes") if str(row["pid"]) == own_pane())
+        found = control.report(AskStatus(control.own_pane()))
     else:
         location = _here()
-        found = report.status(Evaluation(location, [], reviewing=True), False, _why_not(location))
-        found["stale"] = any(row["stale"] for sandbox in _sandboxes(location.project) for row in sandbox["panes"])
+        found = report(Evaluation(location, [], reviewing=True), False, _why_not(location), os.environ)
+        found["stale"] = any(pane.stale for sandbox in sandboxes.running(location.project) for pane in sandbox.panes)
     if as_json:
         show_json(found)
     else:
@@ -74,7 +82,7 @@ def _show_status(found: dict[str, Any]) -> None:
         "Your answers": [[subject, "always" if yes else "never"] for subject, yes in found["answers"].items()],
         "gh's token comes from": [[site, source] for site, source in found["gh_tokens"].items()],
         "Weaker on this host": [[line] for line in found["weaker"]],
-        "To review": [[f"{found['to_review']}; see `autoiso review`"]] * bool(found["to_review"]),
+        "To review": [[f"{found['to_review']}; see `autoiso review`"]] if found["to_review"] else [],
     }
     for title, table in sections.items():
         if table:
@@ -97,15 +105,17 @@ def explain(target: Annotated[str | None, typer.Argument(metavar="[PATH|HOST]")]
 def _verdict(target: str) -> Any:
     looks_like_host = target == "localhost" or "." in target.strip(".") or ":" in target
     is_host = looks_like_host and hosts.parse(target) is not None and not os.path.lexists(target)
-    real = os.path.realpath(os.path.expanduser(target))
+    real = paths.real(os.path.expanduser(target))
     if paths.is_inside():
-        return ask_keeper("host", target) if is_host else ask_keeper("path", real)
-    evaluation = Evaluation(_here(), [])
-    return report.host_verdict(evaluation.policy, target, []) if is_host else describe.path(make_plan(evaluation), real)
+        return control.report(ExplainHost(target) if is_host else ExplainPath(real))
+    plan = make_plan(Evaluation(_here(), []))
+    if is_host:
+        return describe.host(plan, target, Answers(plan.location.project).allowed("host"), os.environ)
+    return describe.file(plan, real)
 
 
 def _show_verdict(found: dict[str, Any]) -> None:
-    is_open = found["verdict"].startswith(("writable", "allowed", "usable"))
+    is_open = Verdict(found["verdict"]).is_open
     show(f"{paths.shorten(found['subject'])}: {found['verdict']}", "green" if is_open else "yellow")
     show_table(
         [["decided by", found["decided_by"]], ["to change it", found["change"] or "it cannot be changed"]], indent="  "
@@ -114,10 +124,10 @@ def _show_verdict(found: dict[str, Any]) -> None:
 
 def _plan() -> Any:
     if paths.is_inside():
-        return ask_keeper("plan")
+        return control.report(AskPlan())
     plan = make_plan(Evaluation(_here(), []))
-    start.add_own_mounts(plan, Instance("SANDBOX"))
-    return describe.launch(plan, support.needs_own_network(plan.policy))
+    own_mounts.add(plan, Instance("SANDBOX"))
+    return describe.launch(plan, network_needs.needs_own_network(plan.policy))
 
 
 def _show_plan(plan: dict[str, Any]) -> None:
@@ -136,37 +146,48 @@ def _show_plan(plan: dict[str, Any]) -> None:
     show(f"Network: {network}. --json has bubblewrap's arguments.")
 
 
-def _sandboxes(project: str | None) -> list[dict[str, Any]]:
-    return [
-        {"project": info["project"] or None, "pid": info["pid"], "has_keeper": instance.has_keeper()}
-        | {"panes": [json.loads(row) for row in instance.ask("panes")]}
-        for instance in Instance.all(project)
-        if (info := instance.info())
-    ]
-
-
 @app.command()
 def ps(as_json: Json = False) -> None:
     """List running sandboxes and their panes."""
     require_host("ps")
-    sandboxes = _sandboxes(None)
+    running = sandboxes.running(None)
     if as_json:
-        show_json(sandboxes)
-    elif sandboxes:
-        _show_sandboxes(sandboxes)
+        show_json([_sandbox_as_json(sandbox) for sandbox in running])
+    elif running:
+        _show_sandboxes(running)
     else:
         show("No sandbox is running.")
 
 
-def _show_sandboxes(sandboxes: list[dict[str, Any]]) -> None:
+def _sandbox_as_json(sandbox: RunningSandbox) -> dict[str, object]:
+    panes = [
+        {
+            "pid": pane.pid,
+            "command": pane.command,
+            "terminal": pane.terminal,
+            "pane": pane.tmux and pane.tmux.id,
+            "leader": pane.tmux and pane.tmux.leader,
+            "restartable": pane.restartable,
+            "stale": pane.stale,
+        }
+        for pane in sandbox.panes
+    ]
+    return {
+        "project": sandbox.info.project or None,
+        "pid": sandbox.info.pid,
+        "has_keeper": sandbox.keeper is not KeeperState.GONE,
+        "keeper": sandbox.keeper,
+        "panes": panes,
+    }
+
+
+def _show_sandboxes(running: list[RunningSandbox]) -> None:
     rows = [["PROJECT", "SANDBOX", "PANE", "COMMAND", "POLICY"]]
-    for sandbox in sandboxes:
-        start_of_row = [paths.shorten(sandbox["project"] or "(none)"), str(sandbox["pid"])]
-        for pane in sandbox["panes"]:
-            where = pane["pane"] or f"pid {pane['pid']}"
-            rows.append([*start_of_row, where, pane["command"], "stale" if pane["stale"] else "current"])
-        if not sandbox["panes"]:
-            rows.append(
-                [*start_of_row, "-", "background jobs" if sandbox["has_keeper"] else "lost its keeper", "stale"]
-            )
+    for sandbox in running:
+        start_of_row = [sandbox.info.project or "(none)", str(sandbox.info.pid)]
+        for pane in sandbox.panes:
+            where = pane.tmux.id if pane.tmux else f"pid {pane.pid}"
+            rows.append([*start_of_row, where, pane.command, "stale" if pane.stale else "current"])
+        if not sandbox.panes:
+            rows.append([*start_of_row, "-", _WITHOUT_PANES[sandbox.keeper], "stale"])
     show_table(rows, {"stale": "yellow"})

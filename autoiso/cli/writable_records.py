@@ -1,14 +1,15 @@
 """Dropping the records of folders that sandboxes could once write, so that links and programs there count again."""
 
 import os
-from collections import deque
 
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
 from autoiso.cli.terminal import confirm, show
+from autoiso.linux import walk
 from autoiso.policy import expand
 from autoiso.policy.evaluate import Evaluation
 from autoiso.project import resolve
+from autoiso.rules.keys import Key
 from autoiso.state import approvals, path_sets
 from autoiso.state.instances import Instance
 from autoiso.state.tickets import Inputs
@@ -49,8 +50,7 @@ def _is_in_use(folder: str) -> bool:
         if info is None:
             if not files.exists(f"{instance.folder}/info.json") and os.path.isdir(instance.folder):
                 return True  # The sandbox is still starting.
-        # A sandbox that does not say what it writes may write anywhere.
-        elif "writable" not in info or not {info["project"], *info["writable"]}.isdisjoint(paths.lineage(folder)):
+        elif info.can_write(folder):
             return True
     return False
 
@@ -60,7 +60,7 @@ def _still_granted(cwd: str) -> set[str]:
     store = f"{paths.state_dir()}/projects"
     projects = {os.fsdecode(files.try_read(f"{store}/{name}/project") or b"") for name in files.names(store)} - {""}
     granted = set(projects)
-    for folder in filter(os.path.isdir, {cwd, *projects, *path_sets.MARKED.members()}):
+    for folder in filter(os.path.isdir, {cwd, *projects, *_marked_folders()}):
         location = resolve.locate(folder)
         if location.common_git_dir:
             granted.add(location.common_git_dir)
@@ -68,7 +68,12 @@ def _still_granted(cwd: str) -> set[str]:
             granted.update(Evaluation(location, []).policy.writable_folders())
         except Refusal:
             granted.update(path for marker in location.markers for path in _approved_writes(marker))
-    return granted | set(map(os.path.realpath, granted))
+    return granted | set(map(paths.real, granted))
+
+
+def _marked_folders() -> list[str]:
+    store = paths.real(path_sets.MARKED.folder)
+    return [folder.path[len(store) :] or "/" for folder in walk.walk(store) if paths.MARKER in folder.entries]
 
 
 def _approved_writes(marker: str) -> list[str]:
@@ -79,9 +84,9 @@ def _approved_writes(marker: str) -> list[str]:
         return []  # Its grants need a new approval.
     found = []
     for rule in approved:
-        if rule.key == "files.write":
+        if rule.key == Key.WRITE:
             try:
-                found.append(expand.absolute(rule.value, os.path.dirname(marker), Inputs()))
+                found.append(expand.absolute(rule.text, os.path.dirname(marker), Inputs()))
             except expand.Unset:
                 continue
     return found
@@ -89,20 +94,19 @@ def _approved_writes(marker: str) -> list[str]:
 
 def _show_links(top: str, recorded: set[str]) -> None:
     """The shallowest links come first, because dotfiles lie near the top."""
-    waiting, seen, shown = deque([top]), 0, 0
-    while waiting:
-        try:
-            with os.scandir(waiting.popleft()) as listed:
-                entries = sorted(listed, key=lambda entry: entry.name)
-        except OSError:
-            continue
-        for entry in entries:
-            if seen == _MAX_ENTRIES or shown == _MAX_LINKS_SHOWN:
-                show(f"  There may be more: `find {paths.shorten(top)} -type l` lists them all.")
-                return
-            seen += 1
-            if entry.is_symlink():
-                show(f"  {paths.shorten(entry.path)} -> {paths.shorten(os.path.realpath(entry.path))}")
-                shown += 1
-            elif entry.is_dir() and entry.path not in recorded and entry.path != paths.state_dir():
-                waiting.append(entry.path)
+    found: list[tuple[int, str]] = []
+    is_complete = True
+    try:
+        for folder in walk.walk(top, _MAX_ENTRIES):
+            for name, is_folder in list(folder.entries.items()):
+                path = f"{folder.path}/{name}"
+                if path in recorded or path == paths.state_dir():
+                    del folder.entries[name]
+                elif not is_folder and os.path.islink(path):
+                    found.append((folder.depth, path))
+    except walk.TooLarge:
+        is_complete = False
+    for _, link in sorted(found)[:_MAX_LINKS_SHOWN]:
+        show(f"  {paths.shorten(link)} -> {paths.shorten(paths.real(link))}")
+    if not is_complete or len(found) > _MAX_LINKS_SHOWN:
+        show(f"  There may be more: `find {paths.shorten(top)} -type l` lists them all.")

@@ -8,14 +8,17 @@ from functools import partial
 
 from autoiso.base import errors, paths
 from autoiso.base.errors import Refusal, unsupported_policy
-from autoiso.base.wire import Channel
-from autoiso.bubblewrap import view as kinds
+from autoiso.base.keeper_messages import Sweep
+from autoiso.base.pane_messages import Done, Refused
+from autoiso.base.wire import Channel, FromHost
+from autoiso.bubblewrap.view import Kind
 from autoiso.guard import last_sweep
 from autoiso.guard.git import tool
 from autoiso.guard.git.watch import LiveSweep
 from autoiso.guard.host_run import HostRun
 from autoiso.guard.logins import SharedLogins
 from autoiso.guard.masks import FREEZE, HIDE, PIN, Masks
+from autoiso.guard.messages import Finish, GuardMarkers, PaneClosed, PaneOpened
 from autoiso.guard.mounter import Handles, Mounter
 from autoiso.guard.search import Search
 from autoiso.guard.watching import Watcher
@@ -45,9 +48,9 @@ class Guard:
         self.git = LiveSweep(journal, scratch, self.masks, on_git_config)
         self.host_run = HostRun(journal)
         self.logins = SharedLogins(plan, self.watcher)
-        self.ledger = ReviewQueue(plan.location.project)
+        self.reviews = ReviewQueue(plan.location.project)
         self.hidden_sockets = {""}
-        self.notices: list[str] = []  # for every new pane
+        self.notices: list[str] = []  # Every new pane is shown these.
         self.pane: Pane | None = None
         self.announced = 0
         self.polling = False
@@ -57,9 +60,9 @@ class Guard:
         if is_root:
             self.mounter.freeze_devices()
         if own_resolver:
-            self.masks.supply("/etc/resolv.conf", f"{paths.INSIDE_OUTLETS}/resolv.conf")
+            self.masks.supply("/etc/resolv.conf", f"{paths.INSIDE_SERVICES}/resolv.conf")
         last_sweep.after_crashes(plan.location.project, self.scratch)
-        nested = [m.path for m in plan.view.host_mounts if plan.view.under(m.path).kind == kinds.WRITABLE]
+        nested = [m.path for m in plan.view.host_mounts if plan.view.under(m.path).kind == Kind.WRITABLE]
         self.masks.apply(
             [
                 *((HIDE, path) for path in plan.hidden),
@@ -92,7 +95,8 @@ class Guard:
         project = self.plan.location.project
         hidden = {path for path in self.masks.hidden if project and paths.is_within(path, project)}
         tracked = tool.tracked_among(project, hidden, self.scratch) if hidden else []
-        self.notices += [tool.describe_tracked_denial(tracked)] if tracked else []
+        if tracked:
+            self.notices.append(tool.describe_tracked_denial(tracked))
 
     def serve(self, keeper: Channel, sandbox_ended: int) -> None:
         self.loop.add(self.watcher.fileno(), self._settle)
@@ -100,50 +104,51 @@ class Guard:
         self.loop.run()
 
     def _hear(self, keeper: Channel, sandbox_ended: int) -> None:
-        message = keeper.receive()
-        if not message:
+        message = keeper.receive(PaneOpened, PaneClosed, GuardMarkers, Sweep, Finish)
+        if message is None:
             self.loop.remove(keeper.fileno())
             self.loop.add(sandbox_ended, lambda: self._finish(keeper))
             return
         try:
             self._settle()
-            if self.git.due and message[0] != "join":  # The host may run git next.
+            if self.git.due and not isinstance(message, PaneOpened):  # The host may run git next.
                 self._carefully(self.git.look_at_pending)
-            if message == ["finish"]:
+            if isinstance(message, Finish):
                 self._finish(keeper)
             else:
-                keeper.send("done", *self._obey(message))
+                keeper.send(Done(self._obey(message)))
         except (Refusal, OSError) as error:
-            refusal = errors.as_refusal(error)
-            keeper.send("refused", refusal.cause, refusal.hint)
+            keeper.send(Refused.of(error))
 
-    def _obey(self, message: list[str]) -> list[str]:
+    def _obey(self, message: FromHost) -> list[str]:
+        """Returns notices."""
         match message:
-            case ["join", terminal, tmux_socket, *pane]:
-                self.pane = Pane.from_fields(pane) or self.pane
+            case PaneOpened(terminal, tmux_socket, tmux):
+                if tmux:
+                    self.pane = Pane(tmux)
                 if tmux_socket not in self.hidden_sockets:
                     self.masks.apply([(HIDE, tmux_socket)])
                     self.hidden_sockets.add(tmux_socket)
                 if terminal:
                     self.mounter.add_terminal(terminal)
-                return self.notices + self.ledger.notices()
-            case ["leave", terminal]:
+                return self.notices + self.reviews.notices()
+            case PaneClosed(terminal):
                 if terminal:
                     self.mounter.remove_terminal(terminal)
                 self.host_run.compare(self.journal.places)
-                return self.ledger.notices()
-            case ["markers", *markers]:
+                return self.reviews.notices()
+            case GuardMarkers(markers):
                 self._freeze_markers(markers)
-            case ["sweep", folder] if self.journal.is_writable(folder):
+            case Sweep(folder) if self.journal.is_writable(folder):
                 for root in paths.lineage(folder):
                     self.git.folder(root)
                 self.host_run.compare(self.journal.places)
                 self.journal.save()
-                return self.ledger.notices()
+                return self.reviews.notices()
         return []
 
     def _settle(self) -> None:
-        # Bounded, so that a sandbox that floods events cannot keep the keeper waiting.
+        # This is bounded, so that a sandbox that floods events cannot keep the keeper waiting.
         for _ in range(8):
             if not (events := self.watcher.read()):
                 break
@@ -173,7 +178,7 @@ class Guard:
             self._degrade(f"out of inotify watches, so new files are guarded only once a second. {_MORE_WATCHES}")
         if self.git.ledger.additions > self.announced:
             self.announced = self.git.ledger.additions
-            self._tell("".join(self.ledger.notices()))
+            self._tell("".join(self.reviews.notices()))
 
     def _look_at_everything(self) -> None:
         self.polling = self.watcher.exhausted = False
@@ -201,7 +206,7 @@ class Guard:
         is_done = next(steps, True)
         if is_done:
             self.journal.remove()
-        keeper.send("done", *self.ledger.notices())
+        keeper.send(Done(self.reviews.notices()))
         if not is_done:
             os.nice(10)
             for _ in steps:

@@ -58,7 +58,7 @@ _IMPLIED = {
 class HostRun:
     def __init__(self, journal: Journal) -> None:
         self.journal = journal
-        self.ledger = ReviewQueue(journal.project)
+        self.reviews = ReviewQueue(journal.project)
 
     def learn(self, folders: set[str], others: list[str]) -> None:
         self.journal.host_run = {path: entries.read(path) for path in self._paths(folders, others)}
@@ -70,32 +70,36 @@ class HostRun:
             now = entries.read(path)
             if path not in before and not known:
                 if now and not self.journal.predates(path) and not reviews.is_accepted(path, now):
-                    self.ledger.changed(path, reviews.UNKNOWN, now)
+                    self.reviews.changed(path, reviews.UNKNOWN, now)
             elif now != before.get(path) and not reviews.is_accepted(path, now):
-                self.ledger.changed(path, before.get(path), now)
+                self.reviews.changed(path, before.get(path), now)
             before[path] = now
 
     def _paths(self, folders: set[str], others: list[str]) -> set[str]:
         waiting = list(others)
         for folder in folders:
-            for name in filter(lambda name: os.path.lexists(f"{folder}/{name}"), NAMES):
+            for name in [name for name in NAMES if os.access(f"{folder}/{name}", os.F_OK, follow_symlinks=False)]:
                 waiting += [f"{folder}/{name}/{below}".rstrip("/") for below in NAMES[name]]
             waiting += self._hooks_in_work_tree(folder)
         found: set[str] = set()
+        listed: set[str] = set()  # A folder that a listing returns is too deep to enter, so it counts as one file.
         while waiting and len(found) < entries.MAX_LISTED * 10:
             path = waiting.pop()
             if not os.path.lexists(path):
                 continue
             # A link counts, and so does what it leads to.
-            named = f"{os.path.realpath(os.path.dirname(path))}/{os.path.basename(path)}"
-            for each in {named, os.path.realpath(path)} - found:
+            named = f"{paths.real(os.path.dirname(path))}/{os.path.basename(path)}"
+            for each in {named, paths.real(path)} - found:
                 if not self.journal.is_writable(each):
                     continue
-                if os.path.isdir(each) and not os.path.islink(each):
-                    waiting += [inner for inner in entries.listing(each) if inner not in found]
+                if os.path.isdir(each) and not os.path.islink(each) and each not in listed:
+                    inner = set(entries.listing(each)) - found
+                    listed |= inner
+                    waiting += inner
                 else:
                     found.add(each)
-                    waiting += _sourced(each, set()) if path.endswith("/.envrc") else []
+                    if path.endswith("/.envrc"):
+                        waiting += _sourced(each, set())
         return found
 
     def _hooks_in_work_tree(self, root: str) -> list[str]:
@@ -106,7 +110,7 @@ class HostRun:
         known = self.journal.git_files
         linked = [p for p, e in known.items() if e.kind == entries.LINK and paths.is_within(p, f"{git_dir}/hooks")]
         configured = tool.named_paths(known.get(f"{git_dir}/config"), "hookspath", root)
-        return [os.path.realpath(path) for path in linked] + configured
+        return [paths.real(path) for path in linked] + configured
 
 
 def _sourced(script: str, seen: set[str], folder: str = "") -> list[str]:
@@ -120,4 +124,4 @@ def _sourced(script: str, seen: set[str], folder: str = "") -> list[str]:
     names += [name for word, implied in _IMPLIED.items() if word in entry.content for name in implied]
     named = [os.path.normpath(os.path.join(folder, name)) for name in names[:100]]
     named = [f"{path}/.envrc" if os.path.isdir(path) else path for path in named]
-    return named + [inner for path in named for inner in _sourced(os.path.realpath(path), seen, folder)]
+    return named + [inner for path in named for inner in _sourced(paths.real(path), seen, folder)]

@@ -1,12 +1,14 @@
 """The sweep of everything that a sandbox could write: when it ends, or after a crash."""
 
 import os
+import sys
 from collections.abc import Iterator
 
 from autoiso.base import files, paths
 from autoiso.guard import host_run
 from autoiso.guard.git.sweep import Sweep
 from autoiso.guard.host_run import HostRun
+from autoiso.linux import walk
 from autoiso.project import remotes
 from autoiso.state.answers import Answers
 from autoiso.state.instances import Instance
@@ -32,22 +34,18 @@ def steps(journal: Journal, scratch: str) -> Iterator[None]:
     for root in sorted(journal.roots):
         sweep.folder(root)
     changes.compare(journal.places)
-    places, waiting, walked = set(), list(journal.writable), 0
-    while waiting:
-        folder = waiting.pop()
-        try:
-            with os.scandir(folder) as listed:
-                kinds = {entry.name: entry.is_dir(follow_symlinks=False) for entry in listed}
-        except OSError:
-            continue
-        if not _SIGNS.isdisjoint(kinds) and folder not in journal.roots:
+    places = set()
+    # The sandbox has ended and nobody waits, so the walk is limited only by what it wrote.
+    folders = (folder for top in journal.writable for folder in walk.walk(top, max_entries=sys.maxsize))
+    for walked, (folder, _, names, _) in enumerate(folders, 1):
+        if not _SIGNS.isdisjoint(names) and folder not in journal.roots:
             sweep.folder(folder)
-        if folder in journal.roots or (not host_run.NAMES.keys().isdisjoint(kinds) and not _is_dependency(folder)):
+        if folder in journal.roots or (not host_run.NAMES.keys().isdisjoint(names) and not _is_dependency(folder)):
             places.add(folder)
             if folder not in known and not _is_dependency(folder):
                 changes.compare({folder}, known=False)
-        waiting += [f"{folder}/{name}" for name, is_folder in kinds.items() if is_folder and name != ".git"]
-        if (walked := walked + 1) % _FOLDERS_PER_STEP == 0:
+        names.pop(".git", None)
+        if walked % _FOLDERS_PER_STEP == 0:
             yield
     content = os.fsencode("\0".join(sorted(places - set(journal.writable))))
     if content != (files.read(_places_file(journal.project), 1 << 30) or b""):

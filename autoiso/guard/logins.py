@@ -22,7 +22,7 @@ class SharedLogins:
     def __init__(self, plan: Plan, watcher: Inotify) -> None:
         self.pairs: list[tuple[PrivateFile, str]] = []
         for path, agent in plan.policy.shared_logins.items():
-            if own := PrivateFile.at(plan.view, path):
+            if own := plan.view.private_file(path):
                 shared = f"{store(agent)}/{os.path.basename(path)}"
                 files.make_private_dirs(store(agent))
                 own.make_folder()

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 
 from autoiso.base import paths
 from autoiso.base.errors import unsupported_policy
-from autoiso.bubblewrap import view as kinds
-from autoiso.bubblewrap.view import View
+from autoiso.bubblewrap.view import HOST_KINDS, Kind, View
 from autoiso.guard.mounter import Mounter
 from autoiso.guard.watching import Triggers, Watcher
 from autoiso.linux import inotify
@@ -26,7 +25,7 @@ class Masks:
         self.watcher = watcher
         self.triggers: Triggers[tuple[str, str]] = Triggers(watcher, inotify.APPEARED | inotify.MOVED_FROM)
         self.supplied: dict[str, str] = {}
-        self.hidden: set[str] = set()  # as the sandbox spells them
+        self.hidden: set[str] = set()  # These are spelled as the sandbox sees them.
 
     def apply(self, rules: Iterable[tuple[str, str]]) -> None:
         """Each rule is an action and a host path. With no action, the path is only watched."""
@@ -48,18 +47,20 @@ class Masks:
 
     def _mount(self, work: dict[str, set[str]]) -> None:
         with self.mounter.inside():
-            # With few, speed matters. With many, pins go first: each costs time for every mount on the project.
+            # A pin costs time for every mount on the project, so pins go first, unless one file waits to be hidden.
             steps = [(PIN, self.mounter.pin), (FREEZE, self.mounter.freeze), (HIDE, self.mounter.mask)]
-            for action, mount in steps[::-1] if len(work[HIDE]) == 1 and not work[FREEZE] else steps:
+            if len(work[HIDE]) == 1 and not work[FREEZE]:
+                steps.reverse()
+            for action, mount in steps:
                 for path in sorted(work[action]):
                     mount(path)
 
     def _plan(self, rule: tuple[str, str], action: str, real: str, work: dict[str, set[str]]) -> None:
         for mount, inside in self.view.showings(real):
-            writable = mount.kind == kinds.WRITABLE
+            writable = mount.kind == Kind.WRITABLE
             if action != HIDE and not writable:
                 continue
-            self.triggers.add(real, mount.source, rule)  # before the look, so that nothing appears unseen
+            self.triggers.add(real, mount.source, rule)  # It comes before the look, so that nothing appears unseen.
             if os.path.lexists(real):
                 work[action].add(inside)
                 if writable:  # Renaming a parent would carry the path away from its rule.
@@ -93,7 +94,7 @@ class Masks:
         moved = []
         for inside in self.mounter.masked_paths() - self.hidden if self.hidden else ():
             holder = self.view.at(inside)
-            if holder.kind in kinds.HOST_KINDS:
+            if holder.kind in HOST_KINDS:
                 moved.append(holder.source + inside[len(holder.path) :])
                 path_sets.RENAMED.add(moved[-1])
         self.apply((HIDE, path) for path in moved)

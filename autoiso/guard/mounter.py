@@ -14,7 +14,7 @@ _GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
 class Handles:
-    """Opened by the keeper before the first guard runs, so that a later guard can have them too."""
+    """The keeper opens these before the first guard runs, so that a later guard can have them too."""
 
     def __init__(self, root: int, mount_namespace: int) -> None:
         self.root = root
@@ -25,6 +25,9 @@ class Handles:
         os.mkdir("folder", 0, dir_fd=self.staging)
         self.mask_file = mounts.open_beneath(self.staging, "file")
         self.mask_folder = mounts.open_beneath(self.staging, "folder")
+
+    def descriptors(self) -> list[int]:
+        return [self.root, self.mount_namespace, self.staging, self.pins, self.mask_file, self.mask_folder]
 
 
 class Mounter:
@@ -70,7 +73,7 @@ class Mounter:
         try:
             yield fd
         except FileNotFoundError:
-            pass  # Replaced between opening and mounting.
+            pass  # It was replaced between opening and mounting.
         finally:
             os.close(fd)
 

@@ -4,7 +4,7 @@ import os
 import re
 from typing import NamedTuple
 
-from autoiso.base import files
+from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
 
 _START, _END = b"# >>> autoiso >>>", b"# <<< autoiso <<<"
@@ -20,7 +20,7 @@ class Change(NamedTuple):
     @property
     def is_possible(self) -> bool:
         """A read-only file is usually generated, as by home-manager, so the change belongs in its source."""
-        real = os.path.realpath(self.path)
+        real = paths.real(self.path)
         if self.before is None:
             return True
         return bool(os.stat(real).st_mode & 0o200) and all(os.access(p, os.W_OK) for p in (real, os.path.dirname(real)))

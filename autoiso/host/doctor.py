@@ -4,12 +4,13 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from enum import StrEnum
 from functools import partial
 from typing import NamedTuple
 
-from autoiso.base import paths
+from autoiso.base import crashes, paths
 from autoiso.base.errors import Refusal
 from autoiso.bubblewrap import support
 from autoiso.host import installed_hooks, shells
@@ -23,7 +24,7 @@ class Result(StrEnum):
     OK = "ok"
     WEAKER = "weaker"  # Sandboxes start, but something protects less than it could.
     MISSING = "missing"  # Sandboxes start, but a shell or tmux does not open them by itself.
-    FAILED = "failed"  # No sandbox starts.
+    FAILED = "failed"  # No sandbox starts, or a part of autoiso has crashed.
 
 
 OK, WEAKER, MISSING, FAILED = Result.OK, Result.WEAKER, Result.MISSING, Result.FAILED
@@ -45,6 +46,7 @@ def _probes() -> dict[str, Callable[[], Finding]]:
         "sandbox": _sandbox,
         "landlock": _landlock,
         "network": _network,
+        "crashes": _crashes,
         "tmux": _tmux,
     }
     if programs.find("tmux"):
@@ -96,7 +98,7 @@ def _sandbox() -> Finding:
     with tempfile.TemporaryDirectory(prefix="autoiso-doctor-") as home:
         try:
             launch = subprocess.run(
-                [programs.own("isolate"), os.path.realpath(sys.executable), "-IS", "-c", ""],
+                [programs.own("isolate"), paths.real(sys.executable), "-IS", "-c", ""],
                 cwd=home,
                 env={"HOME": home, "PATH": os.environ.get("PATH", os.defpath)},
                 stdin=subprocess.DEVNULL,
@@ -107,6 +109,8 @@ def _sandbox() -> Finding:
         except subprocess.TimeoutExpired:
             fix = "Look for a mount that hangs, such as a network file system, and try again."
             return Finding(FAILED, f"no sandbox started within {_SANDBOX_SECONDS} seconds", fix)
+        for crash in crashes.recorded(f"{home}/.local/state/autoiso/crashes"):
+            crashes.record(crash.process, crash.traceback)
     if launch.returncode:
         cause, *advice = [line.strip() for line in launch.stderr.splitlines()] or ["no reason was given"]
         return Finding(FAILED, cause.removeprefix("autoiso: "), "\n".join(advice))
@@ -125,6 +129,17 @@ def _network() -> Finding:
         return Finding(OK, "pasta and nftables can filter any TCP or UDP program")
     detail = f"without {lacking}, a policy with one switch off gets only the proxy"
     return Finding(WEAKER, detail, support.gateway_fix(lacking))
+
+
+def _crashes() -> Finding:
+    recorded = crashes.recorded()
+    if not recorded:
+        return Finding(OK, "no helper process has crashed")
+    last = recorded[-1]
+    when = time.strftime("%F %T", time.localtime(last.time))
+    detail = f"{len(recorded)} recorded; the last was {last.process} at {when}: {last.cause[:200]}"
+    fix = f"Please report the traceback that `autoiso log` shows, then delete {paths.shorten(crashes.folder())}."
+    return Finding(FAILED, detail, fix)
 
 
 def _tmux() -> Finding:

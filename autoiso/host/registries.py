@@ -4,7 +4,7 @@ import os
 import re
 from urllib.parse import urlsplit
 
-from autoiso.bubblewrap import support
+from autoiso.base import files
 from autoiso.project import host_tools
 from autoiso.rules import hosts
 
@@ -14,13 +14,13 @@ _VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_UR
 
 def configured() -> list[str]:
     os.chdir("/")  # Away from the project, whose .npmrc and pip.conf a sandbox can write.
-    pip_help = re.sub(r"\s+", "", host_tools.run("python3", "-I", "-m", "pip", "install", "--help"))
-    cargo = support.read_text(f"{os.environ.get('CARGO_HOME') or os.path.expanduser('~/.cargo')}/config.toml")
+    pip_help = re.sub(r"\s+", "", host_tools.run(os.environ, "python3", "-I", "-m", "pip", "install", "--help"))
+    cargo = files.read_text(f"{os.environ.get('CARGO_HOME') or os.path.expanduser('~/.cargo')}/config.toml")
     settings = [
         *re.findall(r"--index-url.*?\(default(http[^)]*)\)", pip_help),
-        *re.findall(r"(?m)^.*index-url=.*", host_tools.run("python3", "-I", "-m", "pip", "config", "list")),
-        host_tools.run("npm", "config", "get", "registry"),
-        host_tools.run("go", "env", "GOPROXY"),
+        *re.findall(r"(?m)^.*index-url=.*", host_tools.run(os.environ, "python3", "-I", "-m", "pip", "config", "list")),
+        host_tools.run(os.environ, "npm", "config", "get", "registry"),
+        host_tools.run(os.environ, "go", "env", "GOPROXY"),
         *re.findall(r"(?m)^\s*(?:index|registry)\s*=.*", cargo),
         *(os.environ.get(name, "") for name in _VARIABLES),
     ]

@@ -8,7 +8,7 @@ from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
 from autoiso.guard import last_sweep
 from autoiso.guard.git import tool
-from autoiso.launcher import keeper_client
+from autoiso.launcher import sweeps
 from autoiso.linux import entries
 from autoiso.linux.entries import Entry
 from autoiso.project.resolve import Location
@@ -30,7 +30,7 @@ def pending(location: Location) -> list[tuple[ReviewQueue, Item]]:
     projects = [p for p in known_projects() if p and (paths.is_within(p, here) or paths.is_within(here, p))]
     found = []
     for project in projects:
-        keeper_client.sweep(project)
+        sweeps.sweep(project)
         with tempfile.TemporaryDirectory(prefix="autoiso-") as scratch:
             last_sweep.after_crashes(project, scratch)
         book = ReviewQueue(project)
@@ -86,7 +86,7 @@ def revert(book: ReviewQueue, item: Item) -> None:
         if item.after:
             entries.move(item.path, book.kept_copy(item))
         if earlier:
-            os.makedirs(os.path.dirname(item.path), exist_ok=True)
+            files.make_private_dirs(os.path.dirname(item.path), 0o755)
             entries.put(item.path, earlier)
     book.close(item)
 

@@ -1,40 +1,49 @@
-"""Asking the keeper, from inside a sandbox."""
+"""The client of the control service: how autoiso's commands reach the keeper from inside."""
 
 import json
 import os
 import sys
-from typing import Any
+from typing import Any, TypeVar
 
 from autoiso.base import paths
+from autoiso.base.control_messages import Output, Report, RequestCommand
 from autoiso.base.errors import Refusal
-from autoiso.base.wire import Channel
-from autoiso.launcher.launch import PANE_VARIABLE
+from autoiso.base.pane_messages import PANE_VARIABLE, Done, Refused
+from autoiso.base.wire import Channel, FromHost, FromSandbox
+
+Reply = TypeVar("Reply", bound=FromHost)
+_PATIENCE_SECONDS = 20
 
 
-def own_pane() -> str:
-    return os.environ.get(PANE_VARIABLE, "")
+def own_pane() -> int:
+    spelled = os.environ.get(PANE_VARIABLE, "")
+    return int(spelled) if spelled.isdecimal() else 0
 
 
-def ask_keeper(*message: str) -> Any:
-    keeper = Channel.connect(paths.INSIDE_DESK)
-    if keeper and keeper.send(*message):
-        while reply := keeper.receive():
-            match reply:
-                case ["out" | "err" as name, data]:
-                    stream = (sys.stdout if name == "out" else sys.stderr).buffer
-                    stream.write(bytes.fromhex(data))
-                    stream.flush()
-                case ["reply", value]:
-                    return json.loads(value)
-                case ["refused", cause, hint]:
-                    raise Refusal(cause, hint)
-    raise Refusal("this sandbox has lost its keeper; it is still isolated", "Open a new pane to get a new one.")
+def ask(request: FromSandbox, reply: type[Reply], seconds: float | None = _PATIENCE_SECONDS) -> Reply:
+    keeper = Channel.connect(paths.INSIDE_CONTROL)
+    if keeper and keeper.send(request):
+        while message := keeper.receive(reply, Output, Refused, seconds=seconds):
+            if isinstance(message, reply):
+                return message
+            if isinstance(message, Refused):
+                raise message.as_refusal()
+            assert isinstance(message, Output)
+            stream = sys.stderr.buffer if message.is_error else sys.stdout.buffer
+            stream.write(message.data)
+            stream.flush()
+    hint = "Open a new pane, or run `autoiso ps` on the host."
+    raise Refusal("this sandbox's keeper is gone or does not answer; it is still isolated", hint)
+
+
+def report(request: FromSandbox) -> Any:
+    return json.loads(ask(request, Report).json)
 
 
 def request_instead() -> None:
     """Inside, a command that changes the policy only files a request for itself."""
     if paths.is_inside():
         words = sys.argv[1:]
-        ask_keeper("command", paths.working_dir(), *words)
+        ask(RequestCommand(paths.working_dir(), words), Done)
         hint = "Answer in the tmux popup, or run `autoiso requests` on the host."
         raise Refusal(f"a sandbox cannot do that itself, so `autoiso {words[0]}` waits as a request", hint)

@@ -3,38 +3,51 @@
 import gc
 import os
 
-from autoiso.base.wire import Channel
+from autoiso.base.session_messages import Crashed, ForkMonitor, SpawnerReady
+from autoiso.base.wire import UNTIL_CLOSED, Channel
 from autoiso.inside import monitor
-from autoiso.linux import process
+from autoiso.linux import helpers
 from autoiso.linux.process import signal
 
 GRACE_SECONDS = 2
+_MAX_TRACEBACK = 1 << 13
 
 
-def serve(keeper_fd: int) -> None:
+def main(keeper_fd: int) -> None:
     if os.getpid() != 1:  # Anywhere else, its last act would signal every process of the user.
         raise SystemExit("bwrap made no pid namespace")
     keeper = Channel.adopt(keeper_fd)
-    process.set_title("autoiso-spawner")
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # PID 1 gets only the signals that it handles
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps panes and orphans
+    helpers.run("autoiso-spawner", lambda: _serve(keeper), keep=[keeper_fd], report=_reporter(keeper))
+
+
+def _reporter(host: Channel) -> "helpers.Reporter":
+    return lambda _, traceback: host.send(Crashed(traceback[-_MAX_TRACEBACK:]))
+
+
+def _fork_monitor(keeper: Channel, launcher: Channel) -> None:
+    def be_monitor() -> None:
+        keeper.close()
+        monitor.run_pane(launcher)
+
+    try:
+        helpers.start("autoiso-monitor", be_monitor, report=_reporter(launcher))
+    except OSError:
+        pass  # No process is to be had. The launcher sees its channel close, and reports it.
+    launcher.close()
+
+
+def _serve(keeper: Channel) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # PID 1 gets only the signals that it handles.
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel then reaps panes and orphans.
     all_closed, held_by_panes = os.pipe()
     gc.disable()  # Nothing here makes cycles, and a collection would copy every shared page.
-    keeper.send("ready")
+    keeper.send(SpawnerReady())
     while True:
-        message, fds = keeper.receive_with_fds()
-        if not message:
+        message, fds = keeper.receive_with_fds(ForkMonitor, seconds=UNTIL_CLOSED)
+        if message is None:
             break
-        try:
-            if os.fork() == 0:
-                try:
-                    keeper.close()
-                    monitor.run_pane(Channel.adopt(fds[0]))
-                finally:
-                    os._exit(0)
-        except OSError:
-            pass  # Out of processes. The launcher sees its channel close, and reports it.
-        os.close(fds[0])
+        for fd in fds:
+            _fork_monitor(keeper, Channel.adopt(fd))
     # The keeper is done, or dead. Panes that are still open keep their work.
     os.close(held_by_panes)
     os.read(all_closed, 1)

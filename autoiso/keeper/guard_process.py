@@ -1,88 +1,152 @@
-"""The keeper's side of the guard."""
+"""The keeper's side of the guard. The keeper never waits for it while panes are open, so no service stalls."""
 
 import gc
 import os
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
 
-from autoiso.base import errors
 from autoiso.base.errors import Refusal
-from autoiso.base.wire import Channel
+from autoiso.base.pane_messages import Done, Refused
+from autoiso.base.wire import Channel, FromHost
+from autoiso.guard import last_sweep
 from autoiso.guard.guard import Guard
+from autoiso.guard.messages import Finish, PaneOpened
 from autoiso.guard.mounter import Handles
 from autoiso.keeper.sandbox import Sandbox
-from autoiso.linux import process
-from autoiso.linux.loop import Loop
-from autoiso.plan.plan import Plan
-from autoiso.services.broker.git_settings import GitSettings
+from autoiso.linux import helpers, process
+from autoiso.services.context import Context
 from autoiso.state.journal import Journal
+from autoiso.state.log import FAILED
+from autoiso.state.reviews import ReviewQueue
+
+_NAME = "autoiso-guard"
+# Its start and its answers may each need a search of a very large tree.
+_START_SECONDS, _ANSWER_SECONDS = 120, 60
+_CHECK_SECONDS = 0.5
+_FAILURE = Refused("the sandbox's file guard died or hung", "Try again; `autoiso doctor` shows any crash.")
+
+OnReply = Callable[[Done | Refused], object]
 
 
-class GuardHandle:
-    def __init__(self, plan: Plan, sandbox: Sandbox, scratch: str, loop: Loop, git_settings: GitSettings) -> None:
+class _Pending(NamedTuple):
+    request: FromHost
+    on_reply: OnReply
+    is_retry: bool = False
+
+
+class GuardProcess:
+    def __init__(self, context: Context, sandbox: Sandbox, on_git_config: Callable[[], None]) -> None:
         """Returns once every mask is in place."""
-        self.plan = plan
+        self.context = context
+        self.loop = context.loop
         self.sandbox = sandbox
-        self.scratch = scratch
-        self.loop = loop
-        self.git_settings = git_settings
-        self.journal = Journal(plan.location.project, os.path.basename(scratch))
+        self.on_git_config = on_git_config
+        self.journal = Journal(context.plan.location.project, context.instance.name)
         self.journal_lock = self.journal.lock() or 0
         self.handles = Handles(sandbox.root, sandbox.namespaces["mnt"])
+        self.pending: deque[_Pending] = deque()
+        self.deadline = 0.0
+        self.pid = 0
         self._start()
 
-    def call(self, *message: str) -> list[str]:
-        """Returns notices."""
-        self.channel.send(*message)
-        return self._reply()
+    def ask(self, request: FromHost, on_reply: OnReply) -> None:
+        self._send(_Pending(request, on_reply))
 
-    def try_call(self, *message: str) -> list[str]:
+    def terminals_being_opened(self) -> set[str]:
+        return {each.request.terminal for each in self.pending if isinstance(each.request, PaneOpened)}
+
+    def finish(self) -> list[str]:
+        """Waits for the last sweep of a sandbox that has ended, and returns its notices."""
+        self.channel.send(Finish())
+        while self.pending and (reply := self._wait(_ANSWER_SECONDS)):
+            self.pending.popleft().on_reply(reply)
+        reply = None if self.pending else self._wait(_ANSWER_SECONDS)
+        if isinstance(reply, Done):
+            return reply.notices
+        # The host may run git next, so the sweep that the guard owes is made here.
+        self._end_guard()
+        os.close(self.journal_lock)
         try:
-            return self.call(*message)
-        except Refusal as refusal:
-            return [refusal.cause]
+            last_sweep.after_crashes(self.journal.project, self.context.instance.folder)
+        except (Refusal, OSError) as error:
+            return [f"the project could not be checked: {Refused.of(error).cause}"]
+        return ReviewQueue(self.journal.project).notices()
 
-    def _reply(self) -> list[str]:
-        match self.channel.receive():
-            case ["done", *notices]:
-                return notices
-            case ["refused", cause, hint]:
-                raise Refusal(cause, hint)
-        raise Refusal("the sandbox's file guard died", "Try again, or end the sandbox with `autoiso stop`.")
+    def _send(self, pending: _Pending) -> None:
+        if not self.pending:
+            self.deadline = time.monotonic() + _ANSWER_SECONDS
+        self.pending.append(pending)
+        self.channel.send(pending.request)
+        self.loop.later(_CHECK_SECONDS, self._check)
 
-    def _start(self) -> None:
-        self.channel, guard_end = Channel.pair()
-        self.pid = os.fork()
-        if self.pid == 0:
-            try:
-                self._be_guard(guard_end)
-            finally:
-                os._exit(0)
-        guard_end.close()
-        self._reply()
-        self.loop.add(self.channel.fileno(), self._replace)
+    def _wait(self, seconds: float) -> Done | Refused | None:
+        if not process.wait_for_answer(self.channel.fileno(), self.pid, seconds):
+            return None
+        reply = self.channel.receive(Done, Refused)
+        return reply if isinstance(reply, Done | Refused) else None
 
-    def _replace(self) -> None:
-        """It speaks only when spoken to, so this is its death."""
+    def _hear(self) -> None:
+        reply = self.channel.receive(Done, Refused)
+        if not isinstance(reply, Done | Refused) or not self.pending:
+            self._replace()
+            return
+        self.deadline = time.monotonic() + _ANSWER_SECONDS
+        self.pending.popleft().on_reply(reply)
+
+    def _check(self) -> None:
+        if not self.pending:
+            return
+        if time.monotonic() > self.deadline or process.is_stopped(self.pid):
+            self._replace()
+        else:
+            self.loop.later(_CHECK_SECONDS, self._check)
+
+    def _end_guard(self) -> None:
         self.loop.remove(self.channel.fileno())
         self.channel.close()
-        os.waitpid(self.pid, 0)
+        if self.pid:
+            helpers.reap(_NAME, self.pid, seconds=0.1)
+            self.pid = 0
+
+    def _replace(self) -> None:
+        self._end_guard()
+        self.context.log.add("helper", FAILED, _NAME, "it died or hung, and was replaced")
+        unanswered, self.pending = self.pending, deque()
         try:
             self._start()
         except (Refusal, OSError):
-            self.sandbox.kill()  # Unguarded, it could read what the host saves next.
+            self.sandbox.kill()  # Without a guard, it could read what the host saves next.
+        for each in unanswered:
+            if each.is_retry:  # This very request may be what ends each guard.
+                each.on_reply(_FAILURE)
+            else:
+                self._send(each._replace(is_retry=True))
+
+    def _start(self) -> None:
+        self.channel, theirs = Channel.pair()
+        # The guard keeps none of the keeper's sockets, which must close when the keeper dies.
+        kept = [theirs.fileno(), self.sandbox.pidfd, self.journal_lock, *self.handles.descriptors()]
+        self.pid = helpers.start(_NAME, lambda: self._be_guard(theirs), keep=kept)
+        theirs.close()
+        reply = self._wait(_START_SECONDS) or _FAILURE
+        if isinstance(reply, Refused):
+            process.wait_or_kill(self.pid, 1)
+            self.pid = 0
+            raise reply.as_refusal()
+        self.loop.add(self.channel.fileno(), self._hear)
 
     def _be_guard(self, keeper: Channel) -> None:
-        # The keeper's sockets must close when the keeper dies.
-        process.close_all_but([keeper.fileno(), self.sandbox.pidfd, self.journal_lock, *vars(self.handles).values()])
-        process.set_title("autoiso-guard")
         try:
             is_root = os.getuid() == 0  # In the sandbox's outer user namespace, everyone is.
-            guard = Guard(self.plan, self.handles, self.journal, self.scratch, self.git_settings.update)
+            scratch = self.context.instance.folder
+            guard = Guard(self.context.plan, self.handles, self.journal, scratch, self.on_git_config)
             guard.start(is_root, self.sandbox.own_network)
         except (Refusal, OSError) as error:
-            refusal = errors.as_refusal(error)
-            keeper.send("refused", refusal.cause, refusal.hint)
+            keeper.send(Refused.of(error))
             return
-        keeper.send("done")
+        keeper.send(Done([]))
         gc.freeze()
         gc.enable()
         guard.serve(keeper, self.sandbox.pidfd)

@@ -10,7 +10,8 @@ from autoiso.plan.plan import Plan
 from autoiso.plan.redact import redact
 from autoiso.policy.patterns import DENY
 from autoiso.project import links
-from autoiso.state.private_files import MAX_SIZE, PrivateFile
+from autoiso.rules.keys import Key
+from autoiso.state.private_files import MAX_SIZE
 
 
 def _record_file(project: str) -> str:
@@ -21,53 +22,55 @@ def forget(project: str) -> None:
     files.remove(_record_file(project))
 
 
-def sow(plan: Plan) -> None:
+def update(plan: Plan) -> None:
     record_file = _record_file(plan.location.project)
     try:
         before = dict(json.loads(files.read(record_file) or b"{}"))
     except (ValueError, TypeError):
         before = {}
-    sown = dict(before)
+    copied = dict(before)
     for path in plan.dotfiles.folders:
-        if file := PrivateFile.at(plan.view, f"{path}/."):
+        if file := plan.view.private_file(f"{path}/."):
             file.make_folder()
-    for path, source in ({path: path for path in plan.policy.home["seed"]} | keyrings.copies(plan.policy)).items():
+    for path, source in (
+        {path: path for path in plan.policy.home[Key.HOME_SEED]} | keyrings.copies(plan.policy)
+    ).items():
         trail = links.follow(source)
         if trail.status and not trail.planted_link() and not plan.rule_for(DENY, trail.real):
             if not stat.S_ISDIR(trail.status.st_mode):
-                _sow_file(plan, path, trail.real, sown)
-            elif sown.get(path) != str(trail.status.st_mtime_ns):
-                _sow_entries(plan, trail.real, only_for="")
-                sown[path] = str(trail.status.st_mtime_ns)
-    for path in plan.policy.home["approvals"] if plan.location.project else ():
-        _sow_entries(plan, os.path.realpath(path), only_for=plan.location.project)
-    if sown != before:
-        files.write(record_file, json.dumps(sown).encode(), durable=False)
+                _copy_file(plan, path, trail.real, copied)
+            elif copied.get(path) != str(trail.status.st_mtime_ns):
+                _copy_entries(plan, trail.real, only_for="")
+                copied[path] = str(trail.status.st_mtime_ns)
+    for path in plan.policy.home[Key.HOME_APPROVALS] if plan.location.project else ():
+        _copy_entries(plan, paths.real(path), only_for=plan.location.project)
+    if copied != before:
+        files.write(record_file, json.dumps(copied).encode(), durable=False)
 
 
 def _host_content(path: str) -> bytes | None:
     return files.try_read(path, MAX_SIZE, follow=False)
 
 
-def _sow_file(plan: Plan, path: str, real: str, sown: dict[str, str]) -> None:
+def _copy_file(plan: Plan, path: str, real: str, copied: dict[str, str]) -> None:
     """The host's later changes arrive too, until the sandbox has made changes of its own."""
-    file, content = PrivateFile.at(plan.view, links.in_real_folder(path)), _host_content(real)
+    file, content = plan.view.private_file(links.in_real_folder(path)), _host_content(real)
     if file is None or content is None:
         return
     content = redact(content, path)
     current = file.read()
-    if current != content and (current is None or paths.digest(current) == sown.get(path)):
+    if current != content and (current is None or paths.digest(current) == copied.get(path)):
         file.write(content)
-        sown[path] = paths.digest(content)
+        copied[path] = paths.digest(content)
 
 
-def _sow_entries(plan: Plan, folder: str, only_for: str) -> None:
+def _copy_entries(plan: Plan, folder: str, only_for: str) -> None:
     """With `only_for`, just the entries that name a path in that project."""
     for name in files.names(folder):
         path = f"{folder}/{name}"
         link = os.readlink(path) if os.path.islink(path) else None
         content = os.fsencode(link) if link else _host_content(path)
-        file = PrivateFile.at(plan.view, path)
+        file = plan.view.private_file(path)
         if (
             file is None
             or content is None

@@ -1,167 +1,206 @@
-"""The keeper's life: admit panes, and end the sandbox after the project's last one."""
+"""The keeper's life: it admits panes, and ends the sandbox after the project's last one."""
 
-import fcntl
-import json
 import os
-import socket
 from functools import partial
 
-from autoiso.base import errors, files, paths, wire
+from autoiso.base import crashes, files, wire
 from autoiso.base.errors import Refusal
-from autoiso.base.wire import Channel
+from autoiso.base.keeper_messages import (
+    AllowHosts,
+    Answer,
+    AnswerTaken,
+    FlushLog,
+    Hold,
+    ListPanes,
+    ListQuestions,
+    PaneList,
+    QuestionList,
+    Stop,
+    Sweep,
+    SwitchPanes,
+)
+from autoiso.base.pane_messages import Done, Join, Joined, Leave, Refused
+from autoiso.base.session_messages import Crashed, ForkMonitor, HangUp
+from autoiso.base.wire import Channel, FromHost
+from autoiso.guard.messages import GuardMarkers, PaneClosed, PaneOpened
 from autoiso.inside.spawner import GRACE_SECONDS
-from autoiso.keeper.guard_process import GuardHandle
-from autoiso.keeper.panes import Member, Members
+from autoiso.keeper.guard_process import GuardProcess, OnReply
+from autoiso.keeper.in_use import InUse
+from autoiso.keeper.panes import Panes
 from autoiso.keeper.sandbox import Sandbox
-from autoiso.keeper.services import Outlets
+from autoiso.keeper.staleness import PolicyWatch
+from autoiso.launcher.keeper_client import KeeperClient
+from autoiso.launcher.tmux_pane import Pane
 from autoiso.linux.loop import Loop
 from autoiso.plan.plan import Plan
+from autoiso.services.context import Context
+from autoiso.services.registry import SERVICES
 from autoiso.state.instances import Instance
+
+_REQUESTS = (Join, Leave, Hold, Sweep, ListPanes, SwitchPanes, Stop, ListQuestions, Answer, AllowHosts, FlushLog)
 
 
 class Keeper:
-    def __init__(self, instance: Instance, plan: Plan, sandbox: Sandbox, remotes_are_own: bool) -> None:
+    def __init__(self, instance: Instance, plan: Plan, sandbox: Sandbox) -> None:
         self.instance = instance
-        self.plan = plan
+        self.project = plan.location.project
         self.sandbox = sandbox
         self.loop = Loop()
-        self.members = Members(instance.sandbox_id, self.loop)
-        self.clients: set[Channel] = set()  # members, and those who may be about to join
-        self.retired = False  # takes no new pane, and does not linger
-        self.outlets = Outlets(plan.policy, instance.outlets, self.loop, self.members.panes, self.members.say)
-        git_settings = self.outlets.open(sandbox.namespaces["net"] if sandbox.own_network else None)
-        git_settings.update(remotes_are_own)
-        self.outlets.listen(os.path.basename(paths.INSIDE_DESK), self._serve_desk)
-        self.guard = GuardHandle(plan, sandbox, instance.folder, self.loop, git_settings)
+        self.panes = Panes(instance.sandbox_id)
+        self.clients: set[Channel] = set()  # These are the panes, and whoever may be about to become one.
+        self.policy_watch = PolicyWatch(self.loop, plan.evaluation.inputs, self.panes.relabel)
+        network = sandbox.namespaces["net"] if sandbox.own_network else None
+        self.context = Context(plan, instance, self.loop, self.panes, network)
+        self.services = [service(self.context) for service in SERVICES]
+        for service in self.services:
+            service.start()
+        self.guard = GuardProcess(self.context, sandbox, self._on_git_config)
         self.listener = wire.listen(instance.socket)
-        # Each keeper with panes holds this shared, so that an idle one can tell whether it is the last.
-        self.in_use = os.open(f"{paths.project_dir(plan.location.project)}/panes.lock", os.O_CREAT, 0o600)
+        self.in_use = InUse(self.project)
 
     def serve(self, first: Channel) -> None:
         self._admit(first)
         self.loop.add(self.listener.fileno(), lambda: self._admit(wire.accept(self.listener)))
+        self.loop.add(self.sandbox.spawner.fileno(), self._hear_spawner)
         self.loop.add(self.sandbox.pidfd, self._end)
         self.loop.run()
 
-    def _serve_desk(self, connection: socket.socket) -> None:
-        from autoiso.services.control.server import Desk
+    def _on_git_config(self) -> None:
+        for service in self.services:
+            service.on_git_config()
 
-        Desk(self.instance, self.plan, self.members, self.outlets).serve(connection)
+    def _hear_spawner(self) -> None:
+        """After its start, the spawner speaks only as it dies."""
+        self.loop.remove(self.sandbox.spawner.fileno())
+        if crash := self.sandbox.spawner.receive(Crashed, seconds=0):
+            crashes.record(f"autoiso-spawner{crashes.REPORTED_INSIDE}", crash.traceback)
 
     def _admit(self, client: Channel) -> None:
         self.clients.add(client)
         self.loop.add(client.fileno(), partial(self._hear, client))
 
     def _hear(self, client: Channel) -> None:
-        message, fds = client.receive_with_fds()
+        message, fds = client.receive_with_fds(*_REQUESTS)
         try:
             match message:
-                case ["join", *fields] if len(fds) == 1 and not self.retired:
-                    self._join(client, Member.from_fields(fields), fds[0])
-                case ["hold", ssh_agent, *markers] if not self.retired:
-                    self.guard.call("markers", *markers)
-                    self.outlets.host_ssh_agent = ssh_agent or self.outlets.host_ssh_agent
-                    client.send("held", json.dumps(self.outlets.env))
-                case _ if (reply := self._obey(message)) is not None:
-                    client.send("done", *reply)
+                case Join() if len(fds) == 1 and not self.panes.retired:
+                    self._join(client, message, fds[0])
+                case Hold(markers) if not self.panes.retired:
+                    self.guard.ask(GuardMarkers(markers), partial(self._pass_on, client))
+                case Sweep():
+                    self.guard.ask(message, partial(self._pass_on, client))
+                case Join() | Hold() | Leave() | None:
+                    self._leave(client, said_goodbye=isinstance(message, Leave))
                 case _:
-                    self._leave(client, said_goodbye=bool(message))
-        except (Refusal, OSError, ValueError, IndexError) as error:
-            refusal = errors.as_refusal(error) if isinstance(error, Refusal | OSError) else Refusal("malformed message")
-            client.send("refused", refusal.cause, refusal.hint)
+                    client.send(self._obey(message))
+        except (Refusal, OSError) as error:
+            client.send(Refused.of(error))
         finally:
             for fd in fds:
                 os.close(fd)
 
-    def _obey(self, message: list[str]) -> list[str] | None:
-        """What autoiso's commands ask from the host. None for anything else."""
-        requests, network = self.outlets.requests, self.outlets.network
-        match message:
-            case ["sweep", folder]:
-                return self.guard.try_call("sweep", folder)
-            case ["requests"]:
-                return [json.dumps(request.fields()) for request in list(requests.pending.values())]
-            case ["answer", request_id, choice]:
-                return ["taken" if requests.answer(request_id, choice) else "gone"]
-            case ["allow", *patterns]:
-                requests.granted.update(("host", pattern) for pattern in patterns)
-            case ["log"]:
-                if network:
-                    network.log_refusals()
-            case ["panes"]:
-                return [json.dumps(row) for row in self.members.rows()]
-            case ["restart" | "restart-isolated" as mode, everything, *folders]:
-                self.retired |= bool(everything)
-                for pid, folder in zip(folders[::2], folders[1::2], strict=True):
-                    self._obey(["switch", pid, mode, folder])
-            case ["switch", pid, mode, folder]:
-                for launcher, _ in self.members.with_pid(pid):
-                    launcher.send("switch", mode, folder)
-            case ["stop"]:
-                self.retired = True
-                for launcher in self.members:
-                    launcher.send("hang-up")
-                self.loop.later(GRACE_SECONDS, self._end)  # A launcher that is stopped cannot leave.
-            case _:
-                return None
-        return []
+    def _pass_on(self, client: Channel, reply: Done | Refused) -> None:
+        if client in self.clients:
+            client.send(reply)
 
-    def _join(self, client: Channel, member: Member, monitor_end: int) -> None:
-        # First, so that the spawner forks meanwhile. The launcher sends its command only once it has joined.
-        if not self.sandbox.spawner.send("pane", fds=[monitor_end]):
+    def _obey(self, message: FromHost) -> FromHost:
+        questions = self.context.questions
+        match message:
+            case ListPanes():
+                return PaneList(self.panes.reports())
+            case ListQuestions():
+                return QuestionList(questions.waiting())
+            case Answer(question_id, choice):
+                return AnswerTaken(questions.answer(question_id, choice))
+            case AllowHosts(patterns):
+                questions.granted.update(("host", pattern) for pattern in patterns)
+            case FlushLog():
+                for service in self.services:
+                    service.flush_log()
+            case SwitchPanes():
+                self.panes.switch(message)
+            case Stop():
+                self.panes.retired = True
+                for launcher in self.panes.joined:
+                    launcher.send(HangUp(), seconds=0)
+                self.loop.later(GRACE_SECONDS, self._end)  # A launcher that is stopped cannot leave.
+        return Done([])
+
+    def _join(self, client: Channel, pane: Join, monitor_end: int) -> None:
+        # The spawner forks while the guard works. The launcher sends its command only once it has joined.
+        if not self.sandbox.spawner.send(ForkMonitor(), [monitor_end], seconds=0):
             raise Refusal("the project's sandbox does not answer", "End it with `autoiso stop`.")
-        pane = member.pane.fields() if member.pane else []
-        notices = self.guard.call("join", member.terminal, member.tmux_socket, *pane) + self.outlets.notices
-        if self.outlets.network:
-            notices += self.outlets.network.join_loopbacks()
-        if not self.members:
-            fcntl.flock(self.in_use, fcntl.LOCK_SH)
-        client.send("joined", *notices)
-        self.members[client] = member
-        if member.pane:
-            self.members.watch_policy(member, self.plan.evaluation.inputs)
+        offer = Joined([], {})
+        self.guard.ask(
+            PaneOpened(pane.terminal, pane.tmux_socket, pane.tmux), partial(self._welcome, client, pane, offer)
+        )
+        # So do the services. The guard's answer is heard only after this returns.
+        for service in self.services:
+            offer.variables.update(service.variables(pane))
+            offer.notices.extend(service.refresh())
+
+    def _welcome(self, client: Channel, pane: Join, offer: Joined, guarded: Done | Refused) -> None:
+        if client not in self.clients or not self.loop.running:
+            self._close_terminal(pane, lambda _: None)
+            return
+        if isinstance(guarded, Refused):
+            client.send(guarded)
+            return
+        self.in_use.take()
+        client.send(Joined(guarded.notices + offer.notices, offer.variables))
+        self.panes.add(client, pane)
+        if pane.tmux:
+            try:
+                self.policy_watch.add(pane.cwd)
+            except OSError:
+                self.panes.say("out of inotify watches, so the status line cannot show when a pane is stale")
 
     def _leave(self, client: Channel, said_goodbye: bool) -> None:
+        def see_off(reply: Done | Refused) -> None:
+            if said_goodbye:
+                client.send(reply)
+            client.close()
+
         self.loop.remove(client.fileno())
         self.clients.discard(client)
-        member = self.members.pop(client, None)
-        if member and member.pane and not said_goodbye and member.pane.leader != member.pid:
-            member.pane.label("")  # A host shell has that pane again.
-            member.pane.wait()
-        if not self.members:
-            fcntl.flock(self.in_use, fcntl.LOCK_UN)
-        notices = []
+        pane = self.panes.joined.pop(client, None)
+        if pane and pane.tmux and not said_goodbye and pane.tmux.leader != pane.pid:
+            tmux_pane = Pane(pane.tmux)
+            tmux_pane.label("")  # A host shell has that pane again.
+            tmux_pane.wait()
+        if not self.panes.joined:
+            self.in_use.release()
         if not self.clients and not self._must_linger():
-            notices = self._end()
-        elif member:
+            see_off(Done(self._end()))
+        elif pane:
+            self._close_terminal(pane, see_off)
+        else:
+            for service in self.services:
+                service.refresh()  # A sandbox that has ended may have freed a port.
+            see_off(Done([]))
+
+    def _close_terminal(self, pane: Join, on_reply: OnReply) -> None:
+        if self.loop.running:
             # A new pane may already have been given the same terminal number.
-            reused = any(other.terminal == member.terminal for other in self.members.values())
-            notices = self.guard.try_call("leave", "" if reused else member.terminal)
-        elif self.outlets.network:
-            self.outlets.network.join_loopbacks()  # A sandbox that has ended may have freed a port.
-        client.send("left", *notices)
-        client.close()
+            in_use = {other.terminal for other in self.panes.all()} | self.guard.terminals_being_opened()
+            self.guard.ask(PaneClosed("" if pane.terminal in in_use else pane.terminal), on_reply)
 
     def _must_linger(self) -> bool:
         """Background jobs live as long as any sandbox of the project has a pane."""
-        try:
-            fcntl.flock(self.in_use, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return not self.retired and self.sandbox.has_processes()
-        fcntl.flock(self.in_use, fcntl.LOCK_UN)
-        return False
+        return self.in_use.is_taken_elsewhere() and not self.panes.retired and self.sandbox.has_processes()
 
     def _end(self) -> list[str]:
+        """Returns notices."""
         self.loop.stop()
         files.remove(self.instance.socket)
         self.listener.close()
-        os.close(self.in_use)
+        self.in_use.release()
         self.sandbox.end()
-        if self.outlets.network:
-            self.outlets.network.close()
-        notices = self.guard.try_call("finish")
+        for service in self.services:
+            service.stop()
+        notices = self.guard.finish()
         self.instance.remove()
-        for sibling in Instance.all(self.plan.location.project):
-            if keeper := sibling.connect():
-                keeper.close()  # A client leaving makes it look again at whether to linger.
+        for sibling in Instance.all(self.project):
+            if keeper := KeeperClient.connect(sibling.socket):
+                keeper.close()  # A client that leaves makes it look again at whether to linger.
         return notices

@@ -7,8 +7,7 @@ import os
 import stat
 
 from autoiso.base import files, paths
-from autoiso.bubblewrap import view as kinds
-from autoiso.bubblewrap.view import Mount, View
+from autoiso.bubblewrap.view import Kind, Mount, View
 from autoiso.linux import mounts
 from autoiso.state.private_files import PrivateFile
 
@@ -18,21 +17,21 @@ def prepare(view: View, project: str, alone: bool) -> list[Mount]:
     remaining, made = [], []
     for mount in view.mounts():
         holder = view.under(mount.path)
-        if mount.kind == kinds.PRIVATE:
+        if mount.kind == Kind.PRIVATE:
             files.make_private_dirs(mount.source)
             os.chmod(mount.source, 0o700)
-        if holder.kind == kinds.PRIVATE:
+        if holder.kind == Kind.PRIVATE:
             place = PrivateFile(holder.source, mount.path[len(holder.path) + 1 :])
             place.make(_type_for(mount), mount.source)
             made.append(place.path)
-        if not (holder.kind == kinds.PRIVATE and mount.kind == kinds.LINK):
+        if not (holder.kind == Kind.PRIVATE and mount.kind == Kind.LINK):
             remaining.append(mount)
     _clear_unused(project, made, alone)
     return remaining
 
 
 def _type_for(mount: Mount) -> int:
-    if mount.kind == kinds.LINK:
+    if mount.kind == Kind.LINK:
         return stat.S_IFLNK
     return stat.S_IFDIR if not mount.source or os.path.isdir(mount.source) else stat.S_IFREG
 

@@ -5,19 +5,26 @@ import os
 import signal
 from contextlib import suppress
 
-from autoiso.base import paths
+from autoiso.base import crashes, paths
 from autoiso.base.errors import Refusal, unsupported_platform
+from autoiso.base.session_messages import Crashed, SpawnerReady
 from autoiso.base.wire import Channel
 from autoiso.bubblewrap import arguments, support, system
-from autoiso.bubblewrap import view as kinds
-from autoiso.bubblewrap.view import Mount
+from autoiso.bubblewrap.view import Kind, Mount
 from autoiso.inside.spawner import GRACE_SECONDS
-from autoiso.linux import landlock, mounts, namespaces, process, seccomp
-from autoiso.linux.loop import wait_for_any, wait_readable
+from autoiso.linux import helpers, landlock, mounts, namespaces, process, seccomp
+from autoiso.linux.process import wait_for_any, wait_readable
 from autoiso.project import programs
 
 _START_TIMEOUT_SECONDS = 30
-_SPAWNER = "import sys;sys.path.insert(0,sys.argv[1]);from autoiso.inside.spawner import serve;serve(int(sys.argv[2]))"
+_SPAWNER = """
+import sys
+sys.path.insert(0, sys.argv[1])
+from autoiso import fast_imports
+fast_imports.install()
+from autoiso.inside import spawner
+spawner.main(int(sys.argv[2]))
+"""
 
 
 class Sandbox:
@@ -28,23 +35,22 @@ class Sandbox:
         program = support.bubblewrap()
         self.spawner, spawner_end = Channel.pair()
         self._complaints, self._info, options = (os.memfd_create(n) for n in ("stderr", "info", "options"))
-        os.pwrite(options, os.fsencode("\0".join([*arguments.arguments(planned, own_network), ""])), 0)
+        os.pwrite(options, os.fsencode("\0".join([*arguments.for_mounts(planned, own_network), ""])), 0)
         syscall_filter = seccomp.compile_filter()
         # bubblewrap reads this once the mounts are made, and closes it.
         go_ahead, self._mounting = os.pipe()
         os.write(self._mounting, b".")
         passed = {"--args": options, "--seccomp": syscall_filter, "--info-fd": self._info, "--block-fd": go_ahead}
-        code = os.path.realpath(os.path.dirname(paths.PACKAGE))
+        code = paths.real(os.path.dirname(paths.PACKAGE))
         argv = ["bwrap", *(word for option, fd in passed.items() for word in (option, str(fd)))]
         argv += ["--", system.interpreter(), programs.PYTHON_OPTIONS, "-c", _SPAWNER, code, str(spawner_end.fileno())]
-        self.bubblewrap_pid = os.fork()
-        if self.bubblewrap_pid == 0:
-            self._exec(program, argv, [*passed.values(), spawner_end.fileno()])
+        kept = [*passed.values(), spawner_end.fileno()]
+        self.bubblewrap_pid = helpers.start("bubblewrap", lambda: self._exec(program, argv, kept))
         spawner_end.close()
         for fd in (options, syscall_filter, go_ahead):
             os.close(fd)
 
-    def _exec(self, program: str, argv: list[str], fds: list[int]) -> None:
+    def _exec(self, program: str, argv: list[str], fds: list[int]) -> int:
         try:
             os.dup2(self._complaints, 2)
             os.setpgid(0, 0)
@@ -52,11 +58,10 @@ class Sandbox:
                 os.set_inheritable(fd, True)
             if support.scopes_abstract_sockets():
                 landlock.scope_abstract_sockets()
-            os.execve(program, argv, {})  # bubblewrap's own environment stays readable in /proc
+            os.execve(program, argv, {})  # Its own environment would stay readable inside.
         except OSError as error:
             os.write(2, f"{program}: {error.strerror}".encode())
-        finally:
-            os._exit(1)
+            return 1
 
     def wait_until_mounted(self) -> None:
         """From here on the guard can work, while the spawner's Python starts."""
@@ -80,12 +85,12 @@ class Sandbox:
         status = process.read_proc(self.pid, "status")
         if b"\nSeccomp:\t2" not in status or b"\nCapEff:\t0000000000000000" not in status:
             raise _not_isolated("left privileges in place")
-        # From here on the spawner may be hostile, and must not be able to stall the keeper.
-        self.spawner.socket.setblocking(False)
 
     def _expect_spawner(self) -> None:
-        self.spawner.socket.settimeout(_START_TIMEOUT_SECONDS)
-        if self.spawner.receive(16) != ["ready"]:
+        message = self.spawner.receive(SpawnerReady, Crashed, seconds=_START_TIMEOUT_SECONDS)
+        if isinstance(message, Crashed):
+            crashes.record("autoiso-spawner", message.traceback)
+        if not isinstance(message, SpawnerReady):
             raise self._give_up()
 
     def _give_up(self) -> Refusal:
@@ -110,7 +115,7 @@ class Sandbox:
                 raise _not_isolated(f"made no {kind} namespace")
         # A running sandbox could have swapped a folder for a link since the plan was checked.
         for mount in self.planned:
-            if mount.kind != kinds.LINK:
+            if mount.kind != Kind.LINK:
                 fd = mounts.open_beneath(self.root, mount.path)
                 found = os.fstat(fd)
                 os.close(fd)
@@ -118,7 +123,7 @@ class Sandbox:
                     raise Refusal(f"{mount.path} changed during the launch", "Try again.")
 
     def has_processes(self) -> bool:
-        """Any but the spawner."""
+        """The spawner does not count."""
         return sum(name.isdigit() for name in os.listdir(f"/proc/self/fd/{self.root}/proc")) > 1
 
     def end(self) -> None:
@@ -128,9 +133,7 @@ class Sandbox:
             self.kill()
 
     def kill(self) -> None:
-        with suppress(ProcessLookupError):
-            signal.pidfd_send_signal(self.pidfd, signal.SIGKILL)
-        wait_readable(self.pidfd, _START_TIMEOUT_SECONDS)
+        process.kill(self.pidfd, _START_TIMEOUT_SECONDS)
 
 
 def _not_isolated(what: str) -> Refusal:

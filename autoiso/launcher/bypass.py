@@ -7,7 +7,7 @@ from autoiso.base.errors import Refusal
 from autoiso.launcher import tmux_pane as labels
 from autoiso.launcher.tmux_pane import Pane
 from autoiso.linux import process
-from autoiso.linux.process import Command
+from autoiso.linux.command import Command
 from autoiso.project import admin
 
 
@@ -16,7 +16,7 @@ def _folder() -> str:
 
 
 def _name(leader: int | str) -> str:
-    """With the start time, so that a later process with the same id inherits nothing."""
+    """The name has the start time, so that a later process with the same id inherits nothing."""
     try:
         return f"{leader}-{int(process.stat_fields(leader)[process.START_TIME])}"
     except OSError:
@@ -52,14 +52,24 @@ def record(kind: str = "window", until_restart: bool = False) -> None:
     state = labels.PAUSED if until_restart else labels.BYPASSED
     if _name(os.getsid(0)):
         files.write(_file(), state.encode(), durable=False)
-    # The sandbox chose this folder, and the prompt is about to run git in it.
-    from autoiso.launcher import keeper_client
-
-    for notice in keeper_client.sweep(paths.working_dir()):
-        errors.say(notice)
+    _check_folder()
     if pane := Pane.current():
         pane.label(state, paths.working_dir())
         pane.wait()
+
+
+def _check_folder() -> None:
+    """The sandbox chose this folder, and the prompt is about to run git in it."""
+    from autoiso.launcher import sweeps
+
+    folder = paths.working_dir()
+    try:
+        for notice in sweeps.sweep(folder):
+            errors.say(notice)
+    except Refusal as refusal:
+        os.chdir(paths.home())
+        errors.say(f"{paths.shorten(folder)} could not be checked, so this shell starts in your home")
+        refusal.report()
 
 
 def _is_admin_policy_broken() -> bool:

@@ -1,18 +1,7 @@
 """The environment that a command gets inside: an allowlist, applied afresh at each launch."""
 
+from autoiso.base.urls import without_url_passwords
 from autoiso.state.tickets import Ticket
-
-
-def without_url_passwords(text: str) -> str:
-    """Drop `user:password@` and `token@` from every URL. The user name of an ssh URL is no secret."""
-    head, *rests = text.split("://")
-    parts = [head]
-    for rest in rests:
-        end = min((i for i in map(rest.find, "/ \t\r\n\"'") if i >= 0), default=len(rest))
-        login, at, _ = rest[:end].rpartition("@")
-        keep = not at or (parts[-1].endswith("ssh") and ":" not in login)
-        parts.append(rest if keep else rest[len(login) + 1 :])
-    return "://".join(parts)
 
 
 def _selected(patterns: list[str], host: dict[str, str]) -> list[str]:
@@ -22,9 +11,10 @@ def _selected(patterns: list[str], host: dict[str, str]) -> list[str]:
     return names
 
 
-def inside(ticket: Ticket, host: dict[str, str]) -> dict[str, str]:
+def inside(ticket: Ticket, host: dict[str, str], service_variables: dict[str, str]) -> dict[str, str]:
     env = {name: without_url_passwords(host[name]) for name in _selected(ticket.env_defaults, host)}
     env.update({name: host[name] for name in _selected(ticket.env_passed, host)})
+    env |= service_variables
     env |= ticket.env_set
     if ticket.path_additions:
         env["PATH"] = ":".join([env.get("PATH", "/usr/local/bin:/usr/bin:/bin"), *ticket.path_additions])

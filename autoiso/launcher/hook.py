@@ -6,7 +6,7 @@ from autoiso.base import errors, files, paths
 from autoiso.base.errors import Refusal
 from autoiso.launcher import bypass, refused
 from autoiso.launcher.launch import Launch
-from autoiso.linux.process import Command
+from autoiso.linux.command import Command
 from autoiso.project import resolve
 
 TYPE_CHECKING = False
@@ -16,22 +16,25 @@ if TYPE_CHECKING:
 _STAY = "stay"
 
 
-def _landing_file(shell_pid: int) -> str:
-    return f"{paths.runtime_dir()}/landings/{shell_pid}"
+def _destination_file(shell_pid: int) -> str:
+    return f"{paths.runtime_dir()}/destinations/{shell_pid}"
 
 
-def print_landing(shell_pid: int) -> int:
-    """`stay`, a folder to change to, or nothing: go back. It is fetched apart, to leave `enter` the terminal."""
-    os.write(1, files.read(_landing_file(shell_pid)) or b"")
-    files.remove(_landing_file(shell_pid))
+def print_destination(shell_pid: int) -> int:
+    """Prints where the shell goes next: `stay`, a folder, or nothing for back where it was.
+
+    The hook asks for this apart, because `enter` needs its output for the terminal.
+    """
+    os.write(1, files.read(_destination_file(shell_pid)) or b"")
+    files.remove(_destination_file(shell_pid))
     return 0
 
 
 def enter(occasion: str, shell_pid: int, login: bool, start: "Starter") -> int:
-    files.remove(_landing_file(shell_pid))
-    status, landing = _enter(occasion, shell_pid, login, start)
-    if landing:
-        files.write(_landing_file(shell_pid), os.fsencode(landing), durable=False)
+    files.remove(_destination_file(shell_pid))
+    status, destination = _enter(occasion, shell_pid, login, start)
+    if destination:
+        files.write(_destination_file(shell_pid), os.fsencode(destination), durable=False)
     return status
 
 
@@ -43,7 +46,8 @@ def _enter(occasion: str, shell_pid: int, login: bool, start: "Starter") -> tupl
         raise Refusal(f"{paths.shorten(cwd)} is isolated, so this subshell ends here", "Use `cd` on its own first.")
     _use_terminal()
     shell = os.readlink(f"/proc/{shell_pid}/exe").removesuffix(" (deleted)")
-    this = Launch(Command(shell, ["-" * login + os.path.basename(shell)]), start)
+    name = os.path.basename(shell)
+    this = Launch(Command(shell, [f"-{name}" if login else name]), start)
     this.announce = occasion != "start"
     if occasion == "line":
         _offer(this, os.environ.get("AUTOISO_LINE", ""))

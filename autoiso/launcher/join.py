@@ -1,88 +1,103 @@
-"""Find the sandbox for a request, having one started if none runs, and take a place in it."""
+"""Finding the sandbox for a launch, having one started if none runs, and taking a place in it."""
 
 import os
 
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
+from autoiso.base.pane_messages import Done, Flags, Join, Joined, Refused
 from autoiso.base.wire import Channel
+from autoiso.launcher.keeper_client import GUARDED_SECONDS, KeeperClient
 from autoiso.project import resolve
-from autoiso.state.tickets import Request, Ticket
+from autoiso.project.resolve import Location
+from autoiso.state import tickets
+from autoiso.state.tickets import Ticket
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    Starter = Callable[[Request, Channel], None]
+    # It runs in a process of its own, and is passed in because the launcher must not import the keeper.
+    Starter = Callable[["LaunchRequest", Channel], None]
 
 # Each retry means that a marker changed, or the sandbox ended, in the last few milliseconds.
 _ATTEMPTS = 8
+_START_SECONDS = 300
+
+
+class LaunchRequest:
+    def __init__(self, location: Location, flags: Flags) -> None:
+        self.location = location
+        self.flags = flags
+        # Relative paths in flags start at the working directory.
+        spelled = repr((location.cwd, flags)) if flags else ""
+        parts = [tickets.code_stamp(), paths.home(), paths.config_dir(), paths.state_dir(), location.tree_identity()]
+        name = paths.digest("\0".join([*parts, spelled, *location.marked]))
+        self.ticket_file = f"{tickets.folder()}/{name}"
 
 
 class Place:
-    def __init__(self, request: Request, ticket: Ticket, keeper: Channel, monitor: Channel, notices: list[str]):
-        self.location = request.location
+    def __init__(self, location: Location, ticket: Ticket, keeper: KeeperClient, monitor: Channel, joined: Joined):
+        self.location = location
         self.ticket = ticket
         self.keeper = keeper
         self.monitor = monitor
-        self.notices = notices
+        self.notices = ticket.notices + joined.notices
+        self.service_variables = joined.variables
 
 
-def join(request: Request, introduction: list[str], start: "Starter") -> Place:
-    """`introduction` tells the keeper about this launcher."""
+def join(request: LaunchRequest, pane: Join, start: "Starter") -> Place:
     for _ in range(_ATTEMPTS):
-        if place := _try_ticket(request, introduction):
+        if place := _try_ticket(request, pane):
             return place
         # Panes that open together wait for the first, instead of each working out the policy.
         with files.Lock(f"{paths.runtime_dir()}/locks", os.path.basename(request.ticket_file)[:2]):
-            if place := _try_ticket(request, introduction):
+            if place := _try_ticket(request, pane):
                 return place
             starter = _run_starter(request, start)
             try:
                 # The starter may have learnt that a folder is a collection, which moves the project.
-                request = Request(resolve.locate(request.location.cwd), request.flags)
-                if place := _try_ticket(request, introduction):
+                request = LaunchRequest(resolve.locate(request.location.cwd), request.flags)
+                if place := _try_ticket(request, pane, is_new=True):
                     return place
             finally:
                 starter.close()  # Until now, this kept a new sandbox from ending for lack of panes.
     raise Refusal("the sandbox keeps ending as it starts", "Run `autoiso doctor`.")
 
 
-def _try_ticket(request: Request, introduction: list[str]) -> Place | None:
+def _try_ticket(request: LaunchRequest, pane: Join, is_new: bool = False) -> Place | None:
     ticket = Ticket.load(request.ticket_file)
-    keeper = Channel.connect(ticket.socket) if ticket and ticket.inputs.unchanged() else None
-    if not ticket or not keeper:
+    # The keeper accepts the connection while the ticket is checked.
+    keeper = KeeperClient.connect(ticket.socket) if ticket else None
+    if ticket is None or keeper is None:
+        return None
+    if not ticket.inputs.unchanged(just_read=is_new):
+        keeper.close()
         return None
     ours, theirs = Channel.pair()
-    keeper.send("join", *introduction, fds=[theirs.fileno()])
+    keeper.channel.send(pane, [theirs.fileno()])
     theirs.close()
     # What the caller needs next is loaded while the keeper answers and the spawner forks.
+    from autoiso.launcher import environment, session  # noqa: F401
 
-    match keeper.receive():
-        case ["joined", *notices]:
-            return Place(request, ticket, keeper, ours, ticket.notices + notices)
-        case ["refused", cause, hint]:
-            raise Refusal(cause, hint)
-    keeper.close()
-    ours.close()
-    return None
+    joined = None
+    try:
+        joined = keeper.reply(Joined, seconds=GUARDED_SECONDS)
+    finally:
+        if joined is None:
+            keeper.close()
+            ours.close()
+    return Place(request.location, ticket, keeper, ours, joined) if joined else None
 
 
-def _run_starter(request: Request, start: "Starter") -> Channel:
-    """The starter is a grandchild, so that the keeper which it becomes is nobody's job."""
+def _run_starter(request: LaunchRequest, start: "Starter") -> Channel:
+    from autoiso.linux import helpers
+
     ours, theirs = Channel.pair()
-    child = os.fork()
-    if child == 0:
-        try:
-            os.setsid()
-            if os.fork() == 0:
-                start(request, theirs)
-        finally:
-            os._exit(0)
+    helpers.start_detached("autoiso-keeper", lambda: start(request, theirs), keep=[theirs.fileno()])
     theirs.close()
-    os.waitpid(child, 0)
-    match ours.receive():
-        case ["ready"]:
+    match ours.receive(Done, Refused, seconds=_START_SECONDS):
+        case Done():
             return ours
-        case ["refused", cause, hint]:
-            raise Refusal(cause, hint)
-    raise Refusal("the keeper died while starting the sandbox", "Try again, or run `autoiso doctor`.")
+        case Refused() as refused:
+            raise refused.as_refusal()
+    raise Refusal("the keeper died or hung while starting the sandbox", "Try again; `autoiso doctor` shows any crash.")

@@ -3,49 +3,48 @@
 import os
 
 from autoiso.base import errors, paths
+from autoiso.base.pane_messages import LEAVE_VARIABLE, PANE_VARIABLE, Flags, Join, PaneMode
 from autoiso.launcher.tmux_pane import Pane
-from autoiso.linux.process import Command, original_environment
+from autoiso.linux.command import Command
+from autoiso.linux.process import original_environment
 from autoiso.project import resolve
-from autoiso.state.tickets import Flags, Request
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from autoiso.launcher.join import Starter
     from autoiso.launcher.session import Session
 
-# As the folder says; isolated whatever it says; on the host; on the host until the next restart.
-AUTO, ON, OFF, PAUSED = "auto", "on", "off", "paused"
-PANE_VARIABLE = "AUTOISO_PANE"
-
 
 class Launch:
-    def __init__(self, command: Command, start: "Starter", mode: str = AUTO, flags: Flags | None = None) -> None:
+    def __init__(self, command: Command, start: "Starter", mode: PaneMode = "auto", flags: Flags | None = None) -> None:
         self.command = command
         self.start = start
         self.mode = mode
         self.flags = flags or []
         self.pane = Pane.current()
-        self.offer = ""  # a line to put at the first prompt
-        self.folder = ""  # to enter once inside, instead of the working directory
+        self.offer = ""  # This line is put at the first prompt.
+        self.folder = ""  # It is entered once inside, instead of the working directory.
         self.announce = False
 
     def run(self) -> int | None:
         """The exit status, or None once the working directory is a place for the host."""
         while True:
             cwd = paths.working_dir()
-            if self.mode in (OFF, PAUSED):
+            if self.mode in ("off", "paused"):
                 from autoiso.launcher import bypass
 
-                bypass.record("pane", self.mode == PAUSED)
+                bypass.record("pane", self.mode == "paused")
                 errors.say("this shell is NOT isolated; `autoiso on --pane` isolates it again")
                 return None
             marked = resolve.marked_folders(cwd)
-            location = resolve.locate(cwd, marked) if marked or self.mode == ON else None
-            if location is None or (self.mode == AUTO and location.is_off):
-                if location or self.announce:
-                    errors.say(f"{paths.shorten(cwd)} is not isolated{'; see `autoiso on`' * bool(location)}")
+            location = resolve.locate(cwd, marked) if marked or self.mode == "on" else None
+            if location is None or (self.mode == "auto" and location.is_off):
+                if location:
+                    errors.say(f"{paths.shorten(cwd)} is not isolated; see `autoiso on`")
+                elif self.announce:
+                    errors.say(f"{paths.shorten(cwd)} is not isolated")
                 return None
-            status, session = self._run_isolated(Request(location, self.flags))
+            status, session = self._run_isolated(location)
             if session.destination is None and session.switch is None:
                 return status
             self._go_on(session)
@@ -55,15 +54,17 @@ class Launch:
 
         location = session.location
         self.offer, self.folder, self.announce = "", "", True
-        if session.switch is None:
+        switch = session.switch
+        if switch is None:
             place = session.destination or "/"
-        elif session.switch[0] in ("restart", "restart-isolated"):
+        elif switch.change == "restart" or switch.change == "restart-isolated":
             # Flags name paths from where they were given. The sandbox's folder is only entered, inside.
-            place, self.folder = location.cwd if self.flags else location.anchor, session.switch[1]
-            if session.switch[0] == "restart-isolated" and (location.is_off or not resolve.marked_folders(place)):
-                self.mode = ON
+            place = location.cwd if self.flags else location.anchor
+            self.folder = switch.folder
+            if switch.change == "restart-isolated" and (location.is_off or not resolve.marked_folders(place)):
+                self.mode = "on"
         else:
-            self.mode, place = session.switch[0], os.path.realpath(session.switch[1])
+            self.mode, place = switch.change, paths.real(switch.folder)
             if not (location.project and paths.is_within(place, location.project) and os.path.isdir(place)):
                 place = location.anchor
         if self.pane and self.pane.leader == os.getpid():
@@ -72,16 +73,20 @@ class Launch:
             os._exit(0)
         destination.arrive(place)
 
-    def _introduction(self, request: Request, restartable: bool, terminal: str) -> list[str]:
-        """The keeper reads this as a `Member`."""
-        command = os.path.basename(self.command.program)
-        tmux_socket = os.environ.get("TMUX", "").rsplit(",", 2)[0]
-        cwd = request.location.cwd if self.flags else request.location.anchor
-        pane = self.pane.fields() if self.pane else [""] * 4
-        flags = [word for flag in self.flags for word in flag]
-        return [str(os.getpid()), command, "1" * restartable, terminal, tmux_socket, cwd, *pane, *flags]
+    def _introduce(self, location: resolve.Location, restartable: bool, terminal: str) -> Join:
+        return Join(
+            pid=os.getpid(),
+            command=os.path.basename(self.command.program),
+            restartable=restartable,
+            terminal=terminal,
+            tmux_socket=os.environ.get("TMUX", "").rsplit(",", 2)[0],
+            tmux=self.pane.address if self.pane else None,
+            cwd=location.cwd if self.flags else location.anchor,
+            flags=self.flags,
+            environment=original_environment(),
+        )
 
-    def _run_isolated(self, request: Request) -> tuple[int, "Session"]:
+    def _run_isolated(self, location: resolve.Location) -> tuple[int, "Session"]:
         from autoiso.launcher import join
         from autoiso.launcher.streams import choose
 
@@ -89,8 +94,9 @@ class Launch:
         streams.offer = self.offer
         is_shell = self.command.is_interactive_shell and streams.is_interactive
         restartable = is_shell or bool(pane and pane.leader == os.getpid())
-        place = join.join(request, self._introduction(request, restartable, streams.terminal_name), self.start)
-        from autoiso.base.pane_messages import LEAVE_VARIABLE, Job
+        introduction = self._introduce(location, restartable, streams.terminal_name)
+        place = join.join(join.LaunchRequest(location, self.flags), introduction, self.start)
+        from autoiso.base.session_messages import Job
         from autoiso.launcher import environment, session
 
         if self.announce:
@@ -99,21 +105,23 @@ class Launch:
             errors.say(notice)
         umask = os.umask(0)
         os.umask(umask)
-        env = environment.inside(place.ticket, original_environment()) | {PANE_VARIABLE: str(os.getpid())}
-        if is_shell and self.mode == AUTO:
+        env = environment.inside(place.ticket, introduction.environment, place.service_variables)
+        env[PANE_VARIABLE] = str(os.getpid())
+        if is_shell and self.mode == "auto":
             env[LEAVE_VARIABLE] = "1"
         folders = [self.folder or place.location.cwd, place.location.cwd, paths.home()]
-        running = session.Session(place, streams, pane, restartable)
+        running = session.Session(place.location, place.keeper, place.monitor, streams, pane, restartable)
         try:
-            return running.run(Job(streams.mode, folders, umask, self.command, env)), running
+            job = Job(streams.mode, folders, umask, self.command.program, self.command.argv, env)
+            return running.run(job, place.notices), running
         except OSError as error:
-            # Not offered a retry or a bypass: the sandbox may hold this terminal.
+            # No retry or bypass is offered: the sandbox may hold this terminal.
             errors.as_refusal(error).report()
             running.destination = running.switch = None
             return errors.REFUSED, running
 
 
-def resume_argv(mode: str, place: str, folder: str, command: Command, flags: Flags) -> list[str]:
+def resume_argv(mode: PaneMode, place: str, folder: str, command: Command, flags: Flags) -> list[str]:
     """What a tmux pane is respawned with."""
     from autoiso.project import programs
 

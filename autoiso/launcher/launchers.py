@@ -4,9 +4,9 @@ import os
 
 from autoiso.base import errors, paths
 from autoiso.base.errors import Refusal
-from autoiso.launcher import options
-from autoiso.launcher.launch import AUTO, ON, Launch
-from autoiso.linux.process import Command
+from autoiso.base.pane_messages import Flags, PaneMode
+from autoiso.launcher.launch import Launch
+from autoiso.linux.command import Command
 from autoiso.project import resolve
 
 TYPE_CHECKING = False
@@ -17,14 +17,19 @@ if TYPE_CHECKING:
 
 
 def launch(program: str, arguments: list[str], start: "Starter") -> int:
-    flags, words = options.parse(program, arguments)
+    flags: Flags = []
+    words = arguments
+    if arguments and arguments[0].startswith("-"):
+        from autoiso.launcher import options
+
+        flags, words = options.parse(program, arguments)
     command = Command.of(words)
     if paths.is_inside():
         if flags:
             raise Refusal("already isolated, and a sandbox cannot change its policy", "Run this on the host.")
         command.exec()
     _open_standard_streams()
-    this = Launch(command, start, ON if program == "isolate" else AUTO, flags)
+    this = Launch(command, start, "on" if program == "isolate" else "auto", flags)
 
     def prepare() -> None:
         if this.pane and "AUTOISO_SPLIT" in os.environ:
@@ -32,14 +37,15 @@ def launch(program: str, arguments: list[str], start: "Starter") -> int:
 
             if origin := split.origin_folder(this.pane, paths.working_dir()):
                 this.folder = origin
-                this.mode = this.mode if resolve.marked_folders(paths.working_dir()) else ON
+                if not resolve.marked_folders(paths.working_dir()):
+                    this.mode = "on"
 
     return _run_or_offer_retry(this, prepare, is_shell=not words)
 
 
-def resume(mode: str, place: str, folder: str, arguments: list[str], start: "Starter") -> int:
+def resume(mode: PaneMode, place: str, folder: str, arguments: list[str], start: "Starter") -> int:
     """See `launch.resume_argv`."""
-    from autoiso.launcher import destination
+    from autoiso.launcher import destination, options
 
     flags, (program, *argv) = options.parse("isolate", arguments)
     this = Launch(Command(program, argv), start, mode, flags)
@@ -58,14 +64,16 @@ def _run_or_offer_retry(this: Launch, prepare: "Callable[[], None]", is_shell: b
             errors.as_refusal(error).report()
             step = refused.ask_next_step() if refused.would_close_terminal(this.pane, is_shell) else refused.QUIT
             if step == refused.BYPASS:
-                Command.of([]).exec()  # A shell, and never the refused command.
+                Command.of([]).exec()  # The person gets a shell, and never the refused command.
             if step == refused.QUIT:
                 return errors.REFUSED
         else:
             if status is not None:
                 return status
             # A pane that is turned off gets a shell, and never its isolated command on the host.
-            (this.command if this.mode == AUTO or this.command.is_interactive_shell else Command.of([])).exec()
+            if this.mode == "auto" or this.command.is_interactive_shell:
+                this.command.exec()
+            Command.of([]).exec()
 
 
 def _open_standard_streams() -> None:

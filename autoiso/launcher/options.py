@@ -3,7 +3,7 @@
 import os
 
 from autoiso.base.errors import Refusal
-from autoiso.state.tickets import Flags
+from autoiso.base.pane_messages import Flags
 
 
 class Option:

@@ -4,46 +4,64 @@ import os
 import select
 
 from autoiso.base import errors
-from autoiso.base.pane_messages import LEAVE_VARIABLE, Job
+from autoiso.base.pane_messages import LEAVE_VARIABLE, Done, Leave
+from autoiso.base.session_messages import (
+    Crashed,
+    Exited,
+    HangUp,
+    Job,
+    LeaveVerdict,
+    Notice,
+    Signal,
+    Staleness,
+    Stopped,
+    Switch,
+    WantsToLeave,
+)
 from autoiso.base.wire import Channel
 from autoiso.launcher import tmux_pane as labels
-from autoiso.launcher.join import Place
+from autoiso.launcher.keeper_client import GUARDED_SECONDS, KeeperClient
 from autoiso.launcher.streams import Streams
 from autoiso.launcher.tmux_pane import Pane
 from autoiso.linux import process
 from autoiso.linux.process import signal
+from autoiso.project.resolve import Location
 
 _RELAYED = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGTSTP", "SIGWINCH", "SIGCHLD")
-_STOPS = {str(getattr(signal, name)) for name in ("SIGSTOP", "SIGTSTP", "SIGTTIN", "SIGTTOU")}
-_STATUSES = {str(status): status for status in range(256)}
-_SHORT_MESSAGE = 1 << 14
+_STOPS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 _HUNG_UP, _KILLED = 129, 137
+_SAVE_HISTORY_SECONDS = 1
 
 
 class Session:
-    def __init__(self, place: Place, streams: Streams, pane: Pane | None, restartable: bool) -> None:
-        self.keeper: Channel | None = place.keeper
-        self.monitor = place.monitor
-        self.location = place.location
-        self.already_said = place.notices
+    def __init__(
+        self,
+        location: Location,
+        keeper: KeeperClient,
+        monitor: Channel,
+        streams: Streams,
+        pane: Pane | None,
+        restartable: bool,
+    ) -> None:
+        self.location = location
+        self.keeper: KeeperClient | None = keeper
+        self.monitor = monitor
         self.streams = streams
         self.pane = pane
         self.restartable = restartable
         self.label = ""
         self.stale = False
         self.may_leave = False
-        self.destination: str | None = None  # where the shell may continue, once it has exited
-        self.switch: tuple[str, str] | None = None  # the state that the person asked for, and the folder
+        self.destination: str | None = None  # The shell may continue there, once it has exited.
+        self.switch: Switch | None = None
 
-    def run(self, job: Job) -> int:
+    def run(self, job: Job, already_said: list[str]) -> int:
         self.may_leave = LEAVE_VARIABLE in job.env
         numbers = [getattr(signal, name) for name in _RELAYED]
         signals = process.signal_pipe([n for n in numbers if signal.getsignal(n) != signal.SIG_IGN])
         self.streams.before_start()
         try:
-            job.send(self.monitor, self.streams.fds)
-            # A sandbox that stops in the middle of a message must not hold the terminal hostage.
-            self.monitor.socket.settimeout(5)
+            self.monitor.send(job, self.streams.fds)
             process.set_title("autoiso-pane")
             return self._relay(signals)
         finally:
@@ -52,14 +70,14 @@ class Session:
             if self.pane and self.pane.leader != os.getpid():
                 self._label(False)
                 self.pane.wait()
-            self._leave()
+            self._leave(already_said)
 
     def _relay(self, signals: int) -> int:
         while not self.streams.hung_up:
             self._label(self.streams.owns_screen and self.streams.is_interactive)
             awaited = self.streams.awaited() | {signals: select.POLLIN, self.monitor.fileno(): select.POLLIN}
             if self.keeper:
-                awaited[self.keeper.fileno()] = select.POLLIN
+                awaited[self.keeper.channel.fileno()] = select.POLLIN
             poll = select.poll()
             for fd, events in awaited.items():
                 poll.register(fd, events)
@@ -69,39 +87,50 @@ class Session:
                 if number != signal.SIGCHLD:
                     self.streams.on_signal(number, self.monitor)
                 elif self.pane:
-                    self.pane.wait(os.WNOHANG)
-            if self.keeper and self.keeper.fileno() in ready and not self._hear_keeper(self.keeper):
+                    self.pane.wait()
+            if self.keeper and self.keeper.channel.fileno() in ready and not self._hear_keeper(self.keeper.channel):
                 break
-            if self.monitor.fileno() in ready:
-                match self.monitor.receive(_SHORT_MESSAGE):
-                    case ["stopped", stop] if stop in _STOPS:
-                        self._on_stop(int(stop))
-                    case ["leave", folder] if self.may_leave:
-                        self._consider_leaving(folder)
-                    case ["exit", status] if status in _STATUSES:
-                        return _STATUSES[status]
-                    case _:
-                        errors.say("the sandbox ended before the command did")
-                        return _KILLED
+            if self.monitor.fileno() in ready and (status := self._hear_monitor()) is not None:
+                return status
         return _HUNG_UP
 
+    def _hear_monitor(self) -> int | None:
+        """Returns the exit status once the command has ended."""
+        match self.monitor.receive(Stopped, WantsToLeave, Exited, Crashed):
+            case Stopped(number) if number in _STOPS:
+                self._on_stop(number)
+            case WantsToLeave(folder) if self.may_leave:
+                self._consider_leaving(folder)
+            case Exited(status) if 0 <= status < 256:
+                return status
+            case Crashed(traceback):
+                from autoiso.base import crashes
+
+                crashes.record(f"autoiso-monitor{crashes.REPORTED_INSIDE}", traceback)
+                errors.say("this pane's monitor crashed; see `autoiso log`")
+                return _KILLED
+            case _:
+                errors.say("the sandbox ended before the command did")
+                return _KILLED
+        return None
+
     def _hear_keeper(self, keeper: Channel) -> bool:
-        """False if the pane must end."""
-        match keeper.receive():
-            case ["hang-up"]:
+        """Returns False if the pane must end."""
+        match keeper.receive(HangUp, Switch, Staleness, Notice):
+            case HangUp():
                 self.destination = None
                 return False
-            case ["switch", mode, folder] if self.restartable:
-                self.switch = mode, folder
+            case Switch() as switch if self.restartable:
+                self.switch = switch
                 self._hang_up()
                 return False
-            case ["stale", is_stale]:
-                self.stale = bool(is_stale)
-            case ["say", text]:
+            case Staleness(is_stale):
+                self.stale = is_stale
+            case Notice(text):
                 errors.say(text)
                 if self.streams.owns_screen:
                     os.write(2, b"\r")
-            case []:
+            case None:
                 self.keeper = None  # The sandbox outlives its keeper, as closed as before.
         return True
 
@@ -110,13 +139,13 @@ class Session:
 
         try:
             self.destination = destination.check(folder, self.location.project)
-            self.monitor.send("answer", "")
+            self.monitor.send(LeaveVerdict(""))
         except (errors.Refusal, OSError) as error:
-            self.monitor.send("answer", errors.as_refusal(error).cause)
+            self.monitor.send(LeaveVerdict(errors.as_refusal(error).cause))
 
     def _on_stop(self, number: int) -> None:
         if self.may_leave:  # The shell above is in the middle of a hook, and cannot take the terminal back.
-            self.monitor.send("signal", str(signal.SIGCONT))
+            self.monitor.send(Signal(signal.SIGCONT))
             return
         if self.pane and self.pane.leader != os.getpid():
             self._label(False)
@@ -124,7 +153,9 @@ class Session:
         self.streams.on_stop(number, self.monitor)
 
     def _label(self, isolated: bool) -> None:
-        label = (labels.STALE if self.stale else labels.ISOLATED) if isolated else ""
+        label = ""
+        if isolated:
+            label = labels.STALE if self.stale else labels.ISOLATED
         if self.pane and label != self.label:
             from autoiso.launcher import bypass
 
@@ -133,18 +164,23 @@ class Session:
 
     def _hang_up(self) -> None:
         """Give the shell a moment to save its history."""
-        self.monitor.send("signal", str(signal.SIGHUP))
-        self.monitor.send("signal", str(signal.SIGCONT))
-        self.monitor.socket.settimeout(1)
-        self.monitor.receive(_SHORT_MESSAGE)
+        self.monitor.send(Signal(signal.SIGHUP))
+        self.monitor.send(Signal(signal.SIGCONT))
+        self.monitor.receive(Exited, seconds=_SAVE_HISTORY_SECONDS)
 
-    def _leave(self) -> None:
-        """Wait for the keeper's last look at the project: the host may run git next."""
-        if self.keeper and self.keeper.send("leave"):
-            while (message := self.keeper.receive()) and message[0] != "left":
-                if message[0] == "say":
-                    errors.say(message[1])
-            for notice in message[1:]:
-                if notice not in self.already_said:
-                    errors.say(notice)
-            self.keeper.close()
+    def _leave(self, already_said: list[str]) -> None:
+        """Waits for the keeper's last look at the project, since the host may run git next."""
+        if not self.keeper or not self.keeper.channel.send(Leave()):
+            return
+        try:
+            while message := self.keeper.reply(Done, Notice, HangUp, Switch, Staleness, seconds=GUARDED_SECONDS):
+                if isinstance(message, Notice):
+                    errors.say(message.text)
+                elif isinstance(message, Done):
+                    for notice in message.notices:
+                        if notice not in already_said:
+                            errors.say(notice)
+                    break
+        except errors.Refusal as refusal:
+            refusal.report()
+        self.keeper.close()

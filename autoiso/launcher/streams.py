@@ -5,6 +5,7 @@ import select
 import stat
 
 from autoiso.base.errors import Refusal
+from autoiso.base.pane_messages import TerminalMode
 from autoiso.base.wire import Channel
 from autoiso.launcher.tmux_pane import Pane
 from autoiso.linux.process import signal
@@ -43,11 +44,11 @@ class Pump:
 
 
 class Streams:
-    mode = "none"
+    mode: TerminalMode = "none"
     terminal_name = ""
-    is_interactive = False  # whether both input and output are the terminal
-    owns_screen = False  # whether what the person types goes to the sandbox
-    patience: int | None = None  # milliseconds until `step` wants to run without an event
+    is_interactive = False  # Both input and output are the terminal.
+    owns_screen = False  # What the person types goes to the sandbox.
+    patience: int | None = None  # After this many milliseconds, `step` wants to run without an event.
     hung_up = False
     offer = ""
 
@@ -76,13 +77,13 @@ class Streams:
                 os.close(self.file_input.sink)
 
     def on_signal(self, number: int, monitor: Channel) -> None:
-        monitor.send("signal", str(number))
+        send_signal(monitor, number)
 
     def on_stop(self, number: int, monitor: Channel) -> None:
         """The command stopped, so stop with it: the shell above us knows only this process."""
-        if number != signal.SIGSTOP:  # A debugger's or a script's doing, which the sender will undo.
+        if number != signal.SIGSTOP:  # That one comes from a debugger or a script, which will undo it.
             stop_self(signal.SIGTSTP)
-            monitor.send("signal", str(signal.SIGCONT))
+            send_signal(monitor, signal.SIGCONT)
 
     def finish(self) -> None:
         if self.file_input:
@@ -93,6 +94,12 @@ class Streams:
             except BlockingIOError:
                 unread = 0
             os.lseek(0, -min(unread + len(self.file_input.pending), os.lseek(0, 0, os.SEEK_CUR)), os.SEEK_CUR)
+
+
+def send_signal(monitor: Channel, number: int) -> None:
+    from autoiso.base.session_messages import Signal
+
+    monitor.send(Signal(number))
 
 
 def stop_self(number: int) -> None:

@@ -5,7 +5,7 @@ import os
 import select
 import termios
 
-from autoiso.base import pane_messages as modes
+from autoiso.base.session_messages import GiveTerminal, Signal
 from autoiso.base.wire import Channel
 from autoiso.launcher.streams import CHUNK, Pump, Streams, stop_self
 from autoiso.linux import process
@@ -19,7 +19,7 @@ _PASTE_ENABLED = b"\x1b[?2004h"
 class HandedOver(Streams):
     """A tmux pane's own terminal, which ends with the pane. Nothing is relayed."""
 
-    mode = modes.HANDED_OVER
+    mode = "handed-over"
     is_interactive = owns_screen = True
 
     def __init__(self) -> None:
@@ -42,7 +42,7 @@ class HandedOver(Streams):
     def on_stop(self, number: int, monitor: Channel) -> None:
         # No shell stands above a pane's first program, so tmux too continues one that stops.
         if number != signal.SIGSTOP:
-            monitor.send("signal", str(signal.SIGCONT))
+            monitor.send(Signal(signal.SIGCONT))
 
 
 class PrivatePty(Streams):
@@ -69,12 +69,12 @@ class PrivatePty(Streams):
         self._copy_size()
         self.keys = Pump(self.real, self.master)
         self.is_interactive = terminals[:2] == [0, 1]
-        self.mode = modes.FOREGROUND if self.is_interactive and self._in_foreground() else modes.BACKGROUND
+        self.mode = "foreground" if self.is_interactive and self._in_foreground() else "background"
         self.mirrored = ("", b"")
         self.recent_output = b""
 
     def before_start(self) -> None:
-        if self.mode == modes.FOREGROUND:
+        if self.mode == "foreground":
             self._take_keys()
 
     def awaited(self) -> dict[int, int]:
@@ -111,8 +111,8 @@ class PrivatePty(Streams):
             stop_self(number if wants_keys else signal.SIGTSTP)
         if (wants_keys or self.is_interactive) and self._in_foreground():
             self._take_keys()
-        monitor.send("foreground" if self.owns_screen else "background")
-        monitor.send("signal", str(signal.SIGCONT))
+        monitor.send(GiveTerminal(self.owns_screen))
+        monitor.send(Signal(signal.SIGCONT))
 
     def finish(self) -> None:
         super().finish()
@@ -147,13 +147,13 @@ class PrivatePty(Streams):
         self.owns_screen = True
 
     def _release_keys(self) -> None:
-        for _ in range(64):  # bounded: a background job may go on printing
+        for _ in range(64):  # A background job may go on printing for ever.
             if not self._show_output():
                 break
         if self.owns_screen:
             self.owns_screen = False
             try:
-                # Flushed: keys meant for the sandbox, and answers to its queries, are not for the host shell.
+                # Input is flushed: keys meant for the sandbox, and answers to its queries, are not for the host shell.
                 termios.tcsetattr(self.real, termios.TCSAFLUSH, self.saved)
             except termios.error:
                 pass

@@ -6,10 +6,12 @@ A sandbox controls its pane's path, title and command name, but cannot reach tmu
 import os
 
 from autoiso.base.errors import printable
+from autoiso.base.pane_messages import TmuxAddress
 from autoiso.linux import process
 
 ISOLATED, STALE, BYPASSED = "isolated", "stale", "bypassed"
-PAUSED = "paused"  # bypassed until its next restart
+PAUSED = "paused"  # The pane is bypassed until its next restart.
+_TMUX_SECONDS = 5
 
 
 def _program_of(server: str) -> str:
@@ -20,12 +22,11 @@ def _program_of(server: str) -> str:
 
 
 class Pane:
-    def __init__(self, socket: str, program: str, pane_id: str, leader: int) -> None:
-        self.socket = socket
-        self.program = program
-        self.id = pane_id
-        self.leader = leader  # tmux's pane_pid
-        self._labelling = 0
+    def __init__(self, address: TmuxAddress) -> None:
+        self.address = address
+        self.id = address.id
+        self.leader = address.leader
+        self._running = 0  # This is the pid of the tmux client that `run` started last.
 
     @classmethod
     def current(cls) -> "Pane | None":
@@ -34,20 +35,13 @@ class Pane:
             socket, server, _ = os.environ["TMUX"].rsplit(",", 2)
             leader = os.getsid(0)
             if int(process.stat_fields(leader)[process.PARENT]) == int(server):
-                return cls(socket, _program_of(server), os.environ["TMUX_PANE"], leader)
+                return cls(TmuxAddress(socket, _program_of(server), os.environ["TMUX_PANE"], leader))
         except (KeyError, ValueError, OSError):
             pass
         return None
 
-    def fields(self) -> list[str]:
-        return [self.socket, self.program, self.id, str(self.leader)]
-
-    @classmethod
-    def from_fields(cls, fields: list[str]) -> "Pane | None":
-        return cls(fields[0], fields[1], fields[2], int(fields[3])) if fields else None
-
     def argv(self, *commands: list[str]) -> list[str]:
-        argv = [self.program, "-S", self.socket]
+        argv = [self.address.program, "-S", self.address.socket]
         for command in commands:
             # tmux reads a final semicolon as a separator.
             argv += [word[:-1] + "\\;" if word.endswith(";") else word for word in command] + [";"]
@@ -65,16 +59,14 @@ class Pane:
         quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)]
         argv = self.argv(*commands)
         try:
-            self._labelling = os.posix_spawn(argv[0], argv, {}, file_actions=quiet, setsid=True)
+            self._running = os.posix_spawn(argv[0], argv, {}, file_actions=quiet, setsid=True)
         except OSError:
             pass  # The server is gone, and the pane with it.
 
-    def wait(self, options: int = 0) -> None:
-        try:
-            if self._labelling and os.waitpid(self._labelling, options)[0]:
-                self._labelling = 0
-        except ChildProcessError:  # SIGCHLD is ignored, so the kernel has reaped it.
-            self._labelling = 0
+    def wait(self) -> None:
+        if self._running:
+            process.wait_or_kill(self._running, _TMUX_SECONDS)
+            self._running = 0
 
     def respawn(self, folder: str, argv: list[str], terminal: str = "") -> None:
         """Replace the pane's program, on a new terminal. What is on the screen goes to the scrollback."""
@@ -83,7 +75,7 @@ class Pane:
             os.write(screen, b"\x1b[?1049l\x1b[H\x1b[2J")
         except OSError:
             pass
-        self.ask("")  # A round trip, during which tmux reads that.
+        self.ask("")  # tmux reads that output during this round trip.
         self.run(["respawn-pane", "-k", "-t", self.id, "-c", folder.replace("#", "##"), *argv])
         self.wait()
 

@@ -1,5 +1,6 @@
 """Host files in a tree that a sandbox can write. They are reached through no link, and read with a bound."""
 
+import errno
 import os
 import stat
 from collections.abc import Iterator
@@ -8,11 +9,12 @@ from typing import NamedTuple
 
 from autoiso.base import files
 from autoiso.base.errors import Refusal
-from autoiso.linux import mounts
+from autoiso.linux import mounts, walk
 
 FILE, PROGRAM, LINK, FOLDER, OTHER = "file", "program", "link", "folder", "other"
 MAX_CONTENT = 8 << 20
 MAX_LISTED = 2000
+_MAX_DEPTH = 32
 
 
 class Entry(NamedTuple):
@@ -59,13 +61,21 @@ def read(path: str) -> Entry | None:
     return None if content is None else Entry(PROGRAM if found.st_mode & 0o111 else FILE, os.fsdecode(content))
 
 
-def listing(folder: str) -> list[str]:
-    """Everything but folders, at any depth. One more than MAX_LISTED means that there are too many."""
+def listing(top: str) -> list[str]:
+    """Everything below `top` but folders, and each folder that cannot be looked into.
+
+    One more than MAX_LISTED means that there are too many.
+    """
     found: list[str] = []
-    for parent, folders, names in os.walk(folder) if not os.path.islink(folder) else ():
-        found += [f"{parent}/{name}" for name in names + [f for f in folders if os.path.islink(f"{parent}/{f}")]]
-        if len(found) > MAX_LISTED:
-            break
+    try:
+        for folder in walk.walk(top, max_depth=_MAX_DEPTH):
+            if not folder.is_listed:
+                found.append(folder.path)
+            found += [f"{folder.path}/{name}" for name, is_folder in folder.entries.items() if not is_folder]
+            if len(found) > MAX_LISTED:
+                break
+    except walk.TooLarge:
+        found.append(top)
     return sorted(found)[: MAX_LISTED + 1]
 
 
@@ -86,7 +96,7 @@ def put(path: str, entry: Entry) -> None:
 
 
 def move(path: str, destination: str) -> None:
-    """To a place of autoiso's own."""
+    """Moves it to a place of autoiso's own."""
     files.make_private_dirs(os.path.dirname(destination))
     with reach(path) as name:
         found = os.lstat(name)
@@ -94,9 +104,23 @@ def move(path: str, destination: str) -> None:
             # A copy, so that a descriptor still open inside cannot change what the person reviews.
             files.write(destination, files.read(name, MAX_CONTENT, follow=False) or b"", found.st_mode & 0o700 | 0o600)
             os.unlink(name)
-        elif stat.S_IFMT(found.st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
+        elif stat.S_ISDIR(found.st_mode):
+            _move_folder(name, path, destination)
+        elif stat.S_IFMT(found.st_mode) in (stat.S_IFREG, stat.S_IFLNK):
             import shutil
 
             shutil.move(name, destination)
         else:
             os.unlink(name)  # A FIFO or a socket holds nothing.
+
+
+def _move_folder(name: str, path: str, destination: str) -> None:
+    try:
+        os.rename(name, destination)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        # A copy to another disk could fail half way, so the folder only gets a name that nothing looks for.
+        suffix = f".set-aside-{os.urandom(3).hex()}"
+        os.rename(name, name + suffix)
+        os.symlink(path + suffix, destination)

@@ -15,6 +15,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from autoiso.base.errors import unsupported_platform
+from autoiso.linux import helpers
 
 TEST, TEST_WRITABLE, OPEN, WRITE, RUN = "test", "test-writable", "open", "write", "run"
 
@@ -31,7 +32,7 @@ _HINT = "Write the marker as TOML."
 
 class Lookup(NamedTuple):
     action: str
-    path: str  # absolute, as the program sees it, and not normalised
+    path: str  # It is absolute, as the program sees it, and not normalised.
 
 
 def run(argv: list[str], env: dict[str, str], fds: list[int], answer: Callable[[Lookup], int], seconds: float) -> None:
@@ -44,8 +45,8 @@ def run(argv: list[str], env: dict[str, str], fds: list[int], answer: Callable[[
     numbers = {name: library.seccomp_syscall_resolve_name(name.encode()) for name in _PATH_FIRST + _FOLDER_FIRST}
     names = {number: name for name, number in numbers.items() if number >= 0}
     ours, theirs = socket.socketpair()
-    pid = os.fork()
-    if pid == 0:
+
+    def become_program() -> int:
         try:
             socket.send_fds(theirs, [b"."], [_load_filter(library, list(names))])
             for target, fd in enumerate([fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, len(fds)) for fd in fds]):
@@ -53,8 +54,10 @@ def run(argv: list[str], env: dict[str, str], fds: list[int], answer: Callable[[
             os.closerange(len(fds), os.sysconf("SC_OPEN_MAX"))
             signal.signal(signal.SIGPIPE, signal.SIG_DFL)
             os.execve(argv[0], argv, env)
-        finally:
-            os._exit(1)
+        except OSError:
+            return 1  # The parent then gets no descriptor, or no output, and says so.
+
+    pid = helpers.start(argv[0], become_program)
     opened = []
     try:
         theirs.close()
@@ -69,7 +72,7 @@ def run(argv: list[str], env: dict[str, str], fds: list[int], answer: Callable[[
         ours.close()
         for fd in opened:
             os.close(fd)
-        os.waitpid(pid, 0)
+        helpers.reap(argv[0], pid)
 
 
 def _load_filter(library: ctypes.CDLL, numbers: list[int]) -> int:

@@ -1,4 +1,4 @@
-"""Waiting for descriptors. With nothing to do, it never wakes."""
+"""An event loop. With nothing to do, it never wakes."""
 
 import select
 import time
@@ -32,20 +32,10 @@ class Loop:
             for due in [handler for handler, when in self._timers.items() if when <= time.monotonic()]:
                 del self._timers[due]
                 due()
+            if not self.running:
+                return
             wait = max(0, min(self._timers.values()) - time.monotonic()) * 1000 if self._timers else None
-            # Looked up first: a handler may close a descriptor, and another then reuse its number.
+            # Handlers are looked up first, since one may close a descriptor, and another then reuse its number.
             for fd, handler in [(fd, self._handlers[fd]) for fd, _ in self._poll.poll(wait)]:
                 if self.running and self._handlers.get(fd) is handler:
                     handler()
-
-
-def wait_for_any(fds: list[int], seconds: float) -> list[int]:
-    """Those that are readable, or whose other end has closed."""
-    poll = select.poll()
-    for fd in fds:
-        poll.register(fd, select.POLLIN)
-    return [fd for fd, _ in poll.poll(seconds * 1000)]
-
-
-def wait_readable(fd: int, seconds: float) -> bool:
-    return bool(wait_for_any([fd], seconds))

@@ -1,22 +1,19 @@
-"""Becoming a program, and facts about processes."""
+"""Facts about processes, and waiting for them."""
 
-import errno
 import os
-
-from autoiso.base import errors
+import select
+import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import signal as signal
-    from collections.abc import Callable
-    from typing import NoReturn
 else:
-    import _signal as signal  # `signal` imports enum
+    import _signal as signal  # The public module imports enum, which is slow.
 
-IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)  # exec would keep them ignored
-SHELLS = ("bash", "zsh", "fish", "sh", "dash", "ksh", "tcsh", "nu")
 # Indexes into `stat_fields`.
-PARENT, SESSION, FOREGROUND, START_TIME, ARGUMENTS_START, ARGUMENTS_END = 1, 3, 5, 19, 45, 46
+STATE, PARENT, TERMINAL, FOREGROUND, START_TIME, ARGUMENTS_START, ARGUMENTS_END = 0, 1, 4, 5, 19, 45, 46
+_PTS_MAJOR = 136
+_LOOK_EVERY_SECONDS = 0.25
 
 
 def read_proc(pid: int | str, name: str) -> bytes:
@@ -29,9 +26,9 @@ def stat_fields(pid: int | str) -> list[bytes]:
     return read_proc(pid, "stat").rpartition(b")")[2].split()
 
 
-def original_environment(pid: int | str = "self") -> dict[str, str]:
+def original_environment() -> dict[str, str]:
     """The environment as it was given: Python adds LC_CTYPE to its own in the C locale."""
-    entries = os.fsdecode(read_proc(pid, "environ")).split("\0")
+    entries = os.fsdecode(read_proc("self", "environ")).split("\0")
     return {name: value for name, equals, value in (e.partition("=") for e in entries) if name and equals}
 
 
@@ -67,49 +64,61 @@ def signal_pipe(signals: "list[int]") -> int:
     return read_end
 
 
-class Command:
-    """A program and its argv. They differ for a login shell, whose argv[0] starts with a dash."""
+def terminal_device(terminal: str) -> int:
+    """The number that `stat_fields` gives for a path such as /dev/pts/3. It is the same on the host and inside."""
+    number = os.path.basename(terminal)
+    return os.makedev(_PTS_MAJOR, int(number)) if number.isdigit() else -1
 
-    def __init__(self, program: str, argv: list[str]) -> None:
-        self.program = program
-        self.argv = argv
 
-    @classmethod
-    def of(cls, words: list[str]) -> "Command":
-        if words:
-            return cls(words[0], words)
-        shell = os.environ.get("SHELL", "")
-        if not shell or os.path.basename(shell) in ("auto-isolate", "isolate"):
-            import pwd
+def is_stopped(pid: int) -> bool:
+    try:
+        return stat_fields(pid)[STATE] == b"T"
+    except OSError:
+        return False
 
-            shell = next((user.pw_shell for user in pwd.getpwall() if user.pw_uid == os.getuid()), "/bin/sh")
-        return cls(shell, ["-" + os.path.basename(shell)])
 
-    @property
-    def is_interactive_shell(self) -> bool:
-        options_only = all(word in ("-l", "--login", "-i") for word in self.argv[1:])
-        return options_only and os.path.basename(self.program) in SHELLS
+def wait_for_any(fds: list[int], seconds: float) -> list[int]:
+    """Returns those that are readable, or whose other end has closed."""
+    poll = select.poll()
+    for fd in fds:
+        poll.register(fd, select.POLLIN)
+    return [fd for fd, _ in poll.poll(max(0, seconds) * 1000)]
 
-    def start(self, env: dict[str, str], run: "Callable[[str, list[str], dict[str, str]], int]") -> int:
-        """Search PATH as execvp would, and call `run`, which is exec or spawn.
 
-        Returns what `run` does. If nothing can be run, says why and returns minus the exit status.
-        """
-        folders = [""] if "/" in self.program else env.get("PATH", os.defpath).split(":")
-        failure = None
-        for path in (os.path.join(folder, self.program) for folder in folders if self.program):
-            try:
-                if os.access(path, os.F_OK):
-                    return run(path, self.argv, env)
-            except OSError as error:
-                if error.errno == errno.ENOEXEC:
-                    return run("/bin/sh", ["sh", path, *self.argv[1:]], env)
-                if error.errno != errno.ENOENT and ("/" in self.program or os.path.isfile(path)):
-                    failure = failure or error
-        errors.say(f"{self.program}: {failure.strerror if failure else 'command not found'}")
-        return -(errors.NOT_EXECUTABLE if failure else errors.NOT_FOUND)
+def wait_readable(fd: int, seconds: float) -> bool:
+    return bool(wait_for_any([fd], seconds))
 
-    def exec(self) -> "NoReturn":
-        for number in IGNORED_BY_PYTHON:
-            signal.signal(number, signal.SIG_DFL)
-        os._exit(-self.start(original_environment(), os.execve))
+
+def wait_for_answer(fd: int, pid: int, seconds: float) -> bool:
+    """Like `wait_readable`, but it gives up early on a process that is stopped, so `seconds` can be generous."""
+    deadline = time.monotonic() + seconds
+    while not wait_readable(fd, _LOOK_EVERY_SECONDS):
+        if time.monotonic() > deadline or is_stopped(pid):
+            return False
+    return True
+
+
+def kill(pidfd: int, seconds: float = 5) -> None:
+    """Ends a process, and waits until it is gone."""
+    try:
+        signal.pidfd_send_signal(pidfd, signal.SIGKILL)
+    except ProcessLookupError:
+        return
+    wait_readable(pidfd, seconds)
+
+
+def wait_or_kill(child: int, seconds: float) -> int:
+    """Returns a child's exit status, or minus the signal that ended it."""
+    try:
+        pidfd = os.pidfd_open(child)
+    except ProcessLookupError:
+        return 0  # SIGCHLD is ignored, so the kernel has reaped it and kept no status.
+    try:
+        if not wait_readable(pidfd, seconds):
+            kill(pidfd)
+        ended, status = os.waitpid(child, os.WNOHANG)
+    except ChildProcessError:
+        return 0
+    finally:
+        os.close(pidfd)
+    return os.waitstatus_to_exitcode(status) if ended else -signal.SIGKILL

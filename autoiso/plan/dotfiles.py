@@ -3,12 +3,13 @@
 import os
 import re
 import stat
+from collections.abc import Iterable
 
 from autoiso.base import files, paths
 from autoiso.base.cache import Cache
 from autoiso.base.errors import Refusal
-from autoiso.bubblewrap import view as kinds
-from autoiso.bubblewrap.view import Mount, View
+from autoiso.bubblewrap.view import Ambient, Kind, Mount, View
+from autoiso.linux import walk
 from autoiso.plan.redact import redact
 from autoiso.policy import expand
 from autoiso.project import links, once_writable, resolve
@@ -29,16 +30,16 @@ _HISTORY = rf"\bHISTFILE={_PATH_WORD}"
 
 
 class Dotfiles:
-    def __init__(self, view: View, inputs: Inputs, tools: list[str], seeds: list[str]) -> None:
+    def __init__(self, view: View, inputs: Inputs, tools: Iterable[str], seeds: Iterable[str]) -> None:
         self.view = view
         self.inputs = inputs
         # Plugins are not scanned, and seeds are copied instead.
         self.skipped = {links.follow(path).real for path in tools} | {links.in_real_folder(path) for path in seeds}
-        self.memo = Cache("dotfiles", code_stamp())
+        self.cache = Cache("dotfiles", code_stamp())
         self.seen: set[str] = set()
-        self.stand_ins: dict[str, bytes] = {}  # by the path where each appears
-        self.folders: list[str] = []  # to make in the private home
-        self.in_writable: list[str] = []  # the host's own settings, in a tree that the sandbox can write
+        self.stand_ins: dict[str, bytes] = {}  # These are by the path where each appears.
+        self.folders: list[str] = []  # These are made in the private home.
+        self.in_writable: list[str] = []  # These settings of the host's lie where the sandbox can write.
         self.notices: list[str] = []
 
     def add(self, path: str, is_git_config: bool = False, whole: bool = False) -> None:
@@ -46,11 +47,11 @@ class Dotfiles:
         trail = links.follow(path)
         if not trail.status or not self._may_follow(trail):
             return
-        self.view.add_links(trail, "dotfile")
+        self.view.add_links(trail, Ambient.DOTFILE)
         holder = self.view.at(trail.real)
-        if holder.kind == kinds.WRITABLE:
+        if holder.kind == Kind.WRITABLE:
             self.in_writable.append(trail.real)
-        if trail.real in self.seen or holder.kind == kinds.WRITABLE or holder.origin == "system":
+        if trail.real in self.seen or holder.kind == Kind.WRITABLE or holder.origin == Ambient.SYSTEM:
             return
         self.seen.add(trail.real)
         if stat.S_ISREG(trail.status.st_mode):
@@ -61,7 +62,7 @@ class Dotfiles:
     def blank_scripts(self, folder: str) -> None:
         """People keep tokens in their own scripts too."""
         real = links.follow(folder).real
-        for name in files.names(real) if self.view.at(real).origin == "toolchain" else ():
+        for name in files.names(real) if self.view.at(real).origin == Ambient.TOOLCHAIN else ():
             content = files.try_read(f"{real}/{name}", _MAX_SCRIPT, follow=False)
             if content and (blanked := self._scan(content, f"{real}/{name}")[0]) is not None:
                 self.stand_ins[f"{real}/{name}"] = blanked
@@ -81,22 +82,23 @@ class Dotfiles:
             self.notices.append(f"{paths.shorten(trail.real)} is left out: it has over {MAX_ENTRIES:,} files to check")
             return
         if whole:
-            self.view.offer(trail, "dotfile")
+            self.view.offer(trail, Ambient.DOTFILE)
         elif not self.view.shows_host(trail.real):
             self.folders.append(trail.real)
         for path, is_folder in entries:
             if re.fullmatch(_NOT_SETTINGS, os.path.basename(path)):
                 self._leave_out(path, is_folder)
             elif is_folder:
-                self.view.offer(links.follow(path), "dotfile")
+                self.view.offer(links.follow(path), Ambient.DOTFILE)
             else:
                 self.add(path, whole=True)
 
     def _leave_out(self, path: str, is_folder: bool) -> None:
         if not self.view.shows_host(path):
-            self.folders += [path] if is_folder and not path.endswith("/.git") else []
+            if is_folder and not path.endswith("/.git"):
+                self.folders.append(path)
         elif is_folder:
-            self.view.add(Mount(kinds.PARENTS, path, "not a setting"))
+            self.view.add(Mount(Kind.PARENTS, path, "not a setting"))
         elif not os.path.islink(path):
             self.stand_ins[path] = b""
 
@@ -105,13 +107,13 @@ class Dotfiles:
             content = files.read(trail.real, follow=False) or b""
         except Refusal:
             if trail.status and trail.status.st_size > files.MAX_SIZE and os.access(trail.real, os.X_OK):
-                self.view.offer(trail, "dotfile")  # A program, not a setting.
+                self.view.offer(trail, Ambient.DOTFILE)  # It is a program, and no setting.
             elif self.view.shows_host(trail.real):
                 self.stand_ins[trail.real] = b""
             return
         blanked, included, histories = self._scan(content, "/git/config" if is_git_config else path)
         if blanked is None:
-            self.view.offer(trail, "dotfile")
+            self.view.offer(trail, Ambient.DOTFILE)
         else:
             self.stand_ins[trail.real] = blanked
         # What it includes would otherwise be an error inside.
@@ -129,7 +131,7 @@ class Dotfiles:
             included = re.findall(_GIT_NAMED if path == "/git/config" else _SOURCED, text)
             return None if blanked == content else blanked, included, re.findall(_HISTORY, text)
 
-        scanned: tuple[bytes | None, list[str], list[str]] = self.memo.get(os.fsencode(f"{path}\0") + content, scan)
+        scanned: tuple[bytes | None, list[str], list[str]] = self.cache.get(os.fsencode(f"{path}\0") + content, scan)
         return scanned
 
     def _expand(self, word: str, file: str) -> str | None:
@@ -153,15 +155,14 @@ def _same_project(path: str, other: str) -> bool:
 def _entries(top: str, skipped: set[str], limit: int) -> list[tuple[str, bool]] | None:
     """Each path under `top`, parents first, and whether it is a folder. None if there are too many."""
     found: list[tuple[str, bool]] = []
-    waiting = [top]
-    while waiting:
-        try:
-            with os.scandir(waiting.pop()) as entries:
-                level = [(e.path, e.is_dir(follow_symlinks=False)) for e in entries if e.path not in skipped]
-        except OSError:
-            continue
-        found += sorted(level)
-        waiting += [p for p, is_folder in level if is_folder and not re.fullmatch(_NOT_SETTINGS, os.path.basename(p))]
-        if len(found) > limit:
-            return None
+    try:
+        for folder in walk.walk(top, limit):
+            for name, is_folder in sorted(folder.entries.items()):
+                path = f"{folder.path}/{name}"
+                if path not in skipped:
+                    found.append((path, is_folder))
+                if is_folder and (path in skipped or re.fullmatch(_NOT_SETTINGS, name)):
+                    del folder.entries[name]
+    except walk.TooLarge:
+        return None
     return found

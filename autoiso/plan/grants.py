@@ -5,16 +5,14 @@ import stat
 
 from autoiso.base import paths
 from autoiso.base.errors import Refusal, unsupported_policy
-from autoiso.bubblewrap import view as kinds
-from autoiso.bubblewrap.view import View
-from autoiso.policy import model
-from autoiso.policy.model import Grant, Policy
+from autoiso.bubblewrap.view import Kind, Mount, View
+from autoiso.policy.model import Access, Grant, Policy
 from autoiso.project import links, once_writable, repository
 from autoiso.project.resolve import Location
 from autoiso.state import path_sets
 from autoiso.state.tickets import Inputs
 
-_KINDS = {model.READ: kinds.READ_ONLY, model.WRITE: kinds.WRITABLE, model.DEVICE: kinds.DEVICE}
+_KINDS = {Access.READ: Kind.READ_ONLY, Access.WRITE: Kind.WRITABLE, Access.DEVICE: Kind.DEVICE}
 _SANDBOX_OWN = ("/", "/dev", "/dev/pts", "/run", "/tmp")
 _WAYS_OUT = {
     "docker.sock": "control of the host, through Docker",
@@ -40,7 +38,7 @@ def add_project(view: View, location: Location) -> list[str]:
             trail = links.follow(path)
             if trail.links or not trail.status:
                 raise Refusal(f"{path} changed during the launch", "Try again.")
-            view.expose(trail, kinds.WRITABLE, origin)
+            view.expose(trail, Kind.WRITABLE, origin)
     if project in path_sets.COLLECTIONS and project not in path_sets.WHOLE:
         return [f"{paths.shorten(project)} is a collection, and this pane can write to every project in it"]
     return []
@@ -48,7 +46,7 @@ def add_project(view: View, location: Location) -> list[str]:
 
 def git_notices(view: View, project: str) -> list[str]:
     git_dir = repository.git_dir(project) if project else None
-    if git_dir is None or view.at(git_dir).kind == kinds.WRITABLE:
+    if git_dir is None or view.at(git_dir).kind == Kind.WRITABLE:
         return []
     return [f"git will fail here: .git leads to {git_dir}; `autoiso allow --write` can grant it"]
 
@@ -67,13 +65,13 @@ def add_grants(view: View, policy: Policy, inputs: Inputs) -> list[str]:
             if grant.source and view.shows_host(grant.path) and os.path.lexists(grant.path):
                 cause = f"{grant.origin}: {grant.source} does not exist, so it cannot cover {grant.path}"
                 raise Refusal(cause, "Create it, or hide the path with --tmpfs.")
-            if grant.access != model.DEVICE and not grant.optional:
+            if grant.access != Access.DEVICE and not grant.optional:
                 inputs.stamp(grant.path)
                 notices.append(f"{grant.origin}: {paths.shorten(grant.path)} does not exist, so it is left out")
             continue
         _check(grant, trail.real, trail.status)
         if grant.source:
-            renamed.append(kinds.Mount(_KINDS[grant.access], grant.path, grant.origin, trail.real, trail.status))
+            renamed.append(Mount(_KINDS[grant.access], grant.path, grant.origin, trail.real, trail.status))
         else:
             view.expose(trail, _KINDS[grant.access], grant.origin)
         if not grant.optional:
@@ -87,8 +85,8 @@ def add_grants(view: View, policy: Policy, inputs: Inputs) -> list[str]:
         view.add(mount)
     for path, origin in policy.downgrades.items():
         trail = links.follow(path)
-        if trail.status and view.shows_host(trail.real) and view.at(trail.real).kind == kinds.WRITABLE:
-            view.add(kinds.Mount(kinds.READ_ONLY, trail.real, origin, trail.real, trail.status))
+        if trail.status and view.shows_host(trail.real) and view.at(trail.real).kind == Kind.WRITABLE:
+            view.add(Mount(Kind.READ_ONLY, trail.real, origin, trail.real, trail.status))
     return notices + _missing_denied_paths(policy)
 
 
@@ -105,13 +103,13 @@ def _missing_denied_paths(policy: Policy) -> list[str]:
 def warnings(grant: Grant) -> list[str]:
     """What the grant means that its path does not say."""
     path = grant.source or grant.path
-    spellings, short = (path, os.path.realpath(path)), paths.shorten(path)
+    spellings, short = (path, paths.real(path)), paths.shorten(path)
     found = [
         f"{short} gives the sandbox {power}"
         for ending, power in _WAYS_OUT.items()
         if any(spelling.endswith(ending) for spelling in spellings)
     ]
-    if grant.access == model.WRITE and os.path.isfile(path):
+    if grant.access == Access.WRITE and os.path.isfile(path):
         found.append(f"{short} is a single file, so saving it by rename fails; for such programs grant its folder")
     return found
 
@@ -121,7 +119,7 @@ def _check(grant: Grant, real: str, status: os.stat_result) -> None:
         cause = f"{grant.origin}: a sandbox has its own {real}, and cannot be given the host's"
         raise unsupported_policy(cause, "Grant the files that you need, by name.")
     is_node = stat.S_ISCHR(status.st_mode) or stat.S_ISBLK(status.st_mode)
-    if grant.access == model.DEVICE and not paths.is_within(real, "/dev"):
+    if grant.access == Access.DEVICE and not paths.is_within(real, "/dev"):
         raise Refusal(f"{grant.origin}: {real} is not under /dev", "List it under `read` or `write`.")
-    if grant.access != model.DEVICE and is_node:
+    if grant.access != Access.DEVICE and is_node:
         raise Refusal(f"{grant.origin}: {real} is a device", "List it under `devices`.")

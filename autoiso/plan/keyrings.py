@@ -5,15 +5,16 @@ import re
 
 from autoiso.base import files, paths
 from autoiso.plan.dotfiles import Dotfiles
-from autoiso.policy.model import Policy
+from autoiso.policy.model import Consent, Policy
 from autoiso.project import links
+from autoiso.rules.keys import Key
 
 _SYSTEM_CONFIG = "/etc/ssh/ssh_config"
 _GPG_PUBLIC = ("pubring.kbx", "pubring.gpg", "trustdb.gpg", "gpg.conf", "common.conf", "public-keys.d/pubring.db")
 
 
 def has_ssh_agent(policy: Policy) -> bool:
-    return policy.credential("ssh_agent") is not False and bool(os.environ.get("SSH_AUTH_SOCK"))
+    return policy.credential(Key.SSH_AGENT) is not Consent.NEVER and bool(os.environ.get("SSH_AUTH_SOCK"))
 
 
 def gpg_home() -> str:
@@ -21,7 +22,9 @@ def gpg_home() -> str:
 
 
 def has_gpg_agent(policy: Policy) -> bool:
-    return policy.credential("gpg_agent") is not False and bool(files.names(f"{gpg_home()}/private-keys-v1.d"))
+    return policy.credential(Key.GPG_AGENT) is not Consent.NEVER and bool(
+        files.names(f"{gpg_home()}/private-keys-v1.d")
+    )
 
 
 def copies(policy: Policy) -> dict[str, str]:

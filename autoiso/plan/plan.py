@@ -6,15 +6,14 @@ from typing import NamedTuple
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
 from autoiso.bubblewrap import system
-from autoiso.bubblewrap import view as kinds
-from autoiso.bubblewrap.view import Mount, View
-from autoiso.plan import grants, home, keyrings
+from autoiso.bubblewrap.view import Ambient, Kind, Mount, View
+from autoiso.plan import grants, home
 from autoiso.plan.dotfiles import Dotfiles
 from autoiso.policy import patterns
 from autoiso.policy.evaluate import Evaluation
 from autoiso.policy.model import Policy
-from autoiso.policy.patterns import Pattern
-from autoiso.project import links
+from autoiso.policy.patterns import Action, Pattern
+from autoiso.project import links, once_writable
 from autoiso.project.resolve import Location
 from autoiso.state import path_sets
 
@@ -25,8 +24,8 @@ class Plan(NamedTuple):
     policy: Policy
     view: View
     dotfiles: Dotfiles
-    hidden: dict[str, str]  # host paths that no grant uncovers, with the reason
-    frozen: dict[str, str]  # host paths that no grant makes writable
+    hidden: dict[str, str]  # No grant uncovers these host paths. Each has its reason.
+    frozen: dict[str, str]  # No grant makes these host paths writable.
     env: dict[str, str]
     notices: list[str]
 
@@ -35,18 +34,32 @@ class Plan(NamedTuple):
         return GrantedRoots(self.view, self.location.project)
 
     def writable_roots(self) -> list[str]:
-        writable = {m.source for m in self.view.host_mounts if m.kind == kinds.WRITABLE and os.path.isdir(m.source)}
+        writable = {m.source for m in self.view.host_mounts if m.kind == Kind.WRITABLE and os.path.isdir(m.source)}
         return sorted(folder for folder in writable if not paths.is_within(folder, "/dev"))
 
-    def rule_for(self, action: str, path: str) -> Pattern | None:
+    def rules_at(self, path: str, is_folder: bool, root: str) -> dict[Action, Pattern]:
+        """The entries that cover this very path. The guard's search and `decide` both rest on this."""
+        found: dict[Action, Pattern] = {}
+        for each in self.policy.pattern_lists:
+            if each.action not in found and (pattern := each.match(path, is_folder, root)):
+                found[each.action] = pattern
+        return found
+
+    def search_tops(self, searches: list[Pattern]) -> list[str]:
+        """The host's folders below which these patterns could match something that the sandbox sees."""
+        tops = set(self.granted_roots) if any(not pattern.folder for pattern in searches) else set()
+        for folder in {paths.real(pattern.folder) for pattern in searches if pattern.folder}:
+            tops.update(mount.source + inside[len(mount.path) :] for mount, inside in self.view.showings(folder))
+        return [top for top in tops if tops.isdisjoint(paths.lineage(top)[1:])]
+
+    def rule_for(self, action: Action, path: str) -> Pattern | None:
         """The `deny` or `protect` entry that covers a real host path."""
         roots = self.granted_roots
         for step in reversed(paths.lineage(path)):
             if os.path.basename(step) == ".git":
                 roots = GrantedRoots(View(), "")  # Names are not searched for in there.
-            for each in self.policy.pattern_lists:
-                if each.action == action and (found := each.match(step, os.path.isdir(step), roots.root_for(step))):
-                    return found
+            if found := self.rules_at(step, os.path.isdir(step), roots.root_for(step)).get(action):
+                return found
         return None
 
 
@@ -56,8 +69,8 @@ class GrantedRoots(frozenset[str]):
     project: str
 
     def __new__(cls, view: View, project: str) -> "GrantedRoots":
-        granted = (m for m in view.by_path.values() if m.kind in (kinds.READ_ONLY, kinds.WRITABLE))
-        roots = super().__new__(cls, (m.source for m in granted if m.origin not in kinds.AMBIENT))
+        granted = (m for m in view.by_path.values() if m.kind in (Kind.READ_ONLY, Kind.WRITABLE))
+        roots = super().__new__(cls, (m.source for m in granted if not isinstance(m.origin, Ambient)))
         roots.project = project
         return roots
 
@@ -77,28 +90,20 @@ def make_plan(evaluation: Evaluation) -> Plan:
     notices = grants.add_project(view, location) + grants.add_grants(view, policy, evaluation.inputs)
     notices += grants.git_notices(view, location.project)
     for mount in list(view.by_path.values()):
-        if mount.kind in (kinds.READ_ONLY, kinds.WRITABLE):
+        if mount.kind in (Kind.READ_ONLY, Kind.WRITABLE):
             view.seal_parents(mount.path)
     system.add_code(view)
     dotfiles = home.add_user_files(view, policy)
     notices += dotfiles.notices
     runtime = _runtime_folder()
-    view.by_path.setdefault(runtime, Mount(kinds.SCRATCH, runtime, "the sandbox's own"))
+    view.by_path.setdefault(runtime, Mount(Kind.SCRATCH, runtime, "the sandbox's own"))
     env = {name: value for name, (value, _) in policy.env_set.items()}
     env = {"HOME": paths.home(), "XDG_RUNTIME_DIR": runtime, **policy.home_env, **env}
-    evaluation.inputs.variable("SSH_AUTH_SOCK")
-    if keyrings.has_ssh_agent(policy):
-        env.setdefault("SSH_AUTH_SOCK", f"{paths.INSIDE_OUTLETS}/ssh-agent")
-    if keyrings.has_gpg_agent(policy):
-        folder = f"/run/user/{os.getuid()}"  # gpg looks here, whatever XDG_RUNTIME_DIR is.
-        for path in (folder, f"{folder}/gnupg"):
-            view.by_path.setdefault(path, Mount(kinds.SCRATCH, path, "the sandbox's own"))
-        agent = Mount(kinds.LINK, f"{folder}/gnupg/S.gpg-agent", "gpg_agent", f"{paths.INSIDE_OUTLETS}/gpg-agent")
-        view.by_path.setdefault(agent.path, agent)
     env |= {"ISOLATE_ENV": location.project or paths.home(), "PROMPT_ENV_INDICATOR": "isolated"}
     plan = Plan(evaluation, location, policy, view, dotfiles, _hidden(policy), _frozen(), env, notices)
     for each in policy.pattern_lists:
-        (plan.hidden if each.action == patterns.DENY else plan.frozen).update(dict.fromkeys(each.plain_paths(), ""))
+        guarded = plan.hidden if each.action is patterns.DENY else plan.frozen
+        guarded.update(dict.fromkeys(each.plain_paths(), ""))
     for path in [path for path in dotfiles.stand_ins if policy.pattern_lists and plan.rule_for(patterns.DENY, path)]:
         del dotfiles.stand_ins[path]
     return plan
@@ -112,7 +117,7 @@ def _runtime_folder() -> str:
 def _own_folder(path: str) -> str:
     trail = links.follow(path)
     if link := trail.planted_link():
-        hint = "Replace the link with a real folder, outside every project."
+        hint = "Replace the link with a real folder, outside every project.\n" + once_writable.way_back(link)
         raise Refusal(f"{path} leads through the link {link}, which a sandbox could have planted", hint)
     return trail.real
 
@@ -120,7 +125,7 @@ def _own_folder(path: str) -> str:
 def _hidden(policy: Policy) -> dict[str, str]:
     hidden = {_own_folder(folder): "autoiso's state" for folder in (paths.state_dir(), paths.runtime_dir())}
     for folder in {"/tmp", os.environ.get("TMUX_TMPDIR") or "/tmp"}:
-        hidden[os.path.realpath(f"{folder}/tmux-{os.getuid()}")] = "tmux's sockets"
+        hidden[paths.real(f"{folder}/tmux-{os.getuid()}")] = "tmux's sockets"
     hidden |= {path: "a daemon's socket" for path in system.DAEMON_SOCKETS if path not in policy.grants}
     for path in path_sets.RENAMED.members():
         if os.path.lexists(path):

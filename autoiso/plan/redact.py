@@ -3,7 +3,7 @@
 import os
 import re
 
-from autoiso.launcher.environment import without_url_passwords
+from autoiso.base.urls import without_url_passwords
 
 _SECRET_WORDS = "token|secret|passw(?:or)?d|passphrase|credentials?|api[_-]?key|authorization"
 _SECRET_NAME = rf"(?i)(?:{_SECRET_WORDS}|[_-](?:key|key_id|pass|pwd|pat|auth|dsn))(?-i:_[A-Z0-9_]+)?\Z"

@@ -2,8 +2,8 @@
 
 import os
 
-from autoiso.base import paths
-from autoiso.bubblewrap.view import View
+from autoiso.base import files, paths
+from autoiso.bubblewrap.view import Ambient, View
 from autoiso.project import links, resolve
 
 _PREFIX_PARTS = ("bin", "lib", "lib64", "libexec", "share", "include", "pyvenv.cfg")
@@ -12,25 +12,22 @@ _PREFIX_PARTS = ("bin", "lib", "lib64", "libexec", "share", "include", "pyvenv.c
 def add_tool(view: View, path: str) -> None:
     trail = links.follow(path)
     if trail.status and not trail.planted_link() and not paths.is_within(paths.home(), trail.real):
-        view.offer(trail, "toolchain")
+        view.offer(trail, Ambient.TOOLCHAIN)
 
 
 def folders_on_path() -> list[str]:
     """The user's own `bin` folders. Those of projects, this one or others, are not toolchains."""
     folders = [os.path.normpath(folder) for folder in os.get_exec_path() if folder.startswith(f"{paths.home()}/")]
-    return [f for f in folders if f.endswith("/bin") and not resolve.could_be_planted(os.path.realpath(f))]
+    return [f for f in folders if f.endswith("/bin") and not resolve.could_be_planted(paths.real(f))]
 
 
 def add_commands(view: View, folder: str) -> None:
     """A folder of programs, and the installation behind each link in it."""
     add_tool(view, folder)
-    try:
-        with os.scandir(folder) as entries:
-            linked = [entry.path for entry in entries if entry.is_symlink()]
-    except OSError:
-        return
-    for path in linked:
-        add_program(view, path)
+    if os.access(folder, os.R_OK):
+        for name in files.names(folder):
+            if os.path.islink(f"{folder}/{name}"):
+                add_program(view, f"{folder}/{name}")
 
 
 def add_program(view: View, path: str) -> None:
@@ -42,7 +39,7 @@ def add_program(view: View, path: str) -> None:
             add_tool(view, part)
             if part.endswith("/pyvenv.cfg") and os.path.exists(part):
                 add_program(view, f"{os.path.dirname(part)}/bin/python")
-    view.offer(trail, "toolchain")
+    view.offer(trail, Ambient.TOOLCHAIN)
 
 
 def _installation(program: str) -> list[str]:

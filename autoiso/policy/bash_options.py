@@ -8,7 +8,8 @@ from autoiso.base import paths
 from autoiso.base.errors import Refusal, unsupported_policy
 from autoiso.policy import expand, globs
 from autoiso.rules import schema
-from autoiso.rules.rule import Rule
+from autoiso.rules.keys import Key
+from autoiso.rules.rule import Rule, RuleValue
 
 _BINDS = {"--ro-bind": "read", "--bind": "write", "--dev-bind": "devices"}
 _BINDS |= {f"{option}-try": access for option, access in _BINDS.items()}
@@ -78,7 +79,7 @@ def _parse(words: list[str], marker: str, script: str) -> list[_Option]:
         values = words[position + 1 : position + 1 + _ARITY.get(name, 0)]
         position += 1 + len(values)
         line_number = next((line_of[word] for word in [*values, name] if word in line_of), None)
-        place = Rule("", None, marker, (line_number,) if line_number else ())
+        place = Rule(Key.USE, "", marker, (line_number,) if line_number else ())
         if name not in _ARITY:
             cause = f"{place.origin()}: the bubblewrap option {name[:60]} has no safe meaning here"
             raise unsupported_policy(cause, "Remove it, or write the marker as TOML.")
@@ -126,18 +127,18 @@ def _without_overridden(options: list[_Option]) -> list[_Option]:
     return kept[::-1]
 
 
-def _meaning(option: _Option, options: list[_Option], index: int, env: dict[str, str]) -> list[tuple[str, object]]:
+def _meaning(option: _Option, options: list[_Option], index: int, env: dict[str, str]) -> list[tuple[Key, RuleValue]]:
     name, values, origin = option.name, option.values, option.place.origin()
     if name in ("--setenv", "--unsetenv"):
         variable = values[0]
         if not re.fullmatch(schema.VARIABLE_NAME, variable):
             raise Refusal(f'{origin}: "{variable[:60]}" is not a variable name', "Use letters, digits and _.")
         if name == "--unsetenv":
-            return [("env.unset", variable)]
+            return [(Key.ENV_UNSET, variable)]
         # A secret that is passed by name stays out of what autoiso shows and stores.
-        return [("env.pass", variable)] if env.get(variable) == values[1] else [("env.set", (variable, values[1]))]
+        return [(Key.ENV_PASS, variable)] if env.get(variable) == values[1] else [(Key.ENV_SET, (variable, values[1]))]
     if name in ("--unshare-net", "--unshare-all"):
-        return [("network.internet", False), ("network.local", False)]
+        return [(Key.INTERNET, False), (Key.LOCAL, False)]
     if not values or name == "--cap-drop":  # Every sandbox drops all capabilities.
         return []
     path = option.path
@@ -146,7 +147,7 @@ def _meaning(option: _Option, options: list[_Option], index: int, env: dict[str,
     if name == "--tmpfs" and path != "/":
         return _tmpfs(option, options[index + 1 :])
     if name in _BINDS:
-        return [("files.deny", (literal_entry(path),))]
+        return [(Key.DENY, (literal_entry(path),))]
     if name == "--remount-ro":
         return _remount(option, options)
     if (name, path) in (("--proc", "/proc"), ("--dev", "/dev")):
@@ -155,40 +156,40 @@ def _meaning(option: _Option, options: list[_Option], index: int, env: dict[str,
         cause = f"{origin}: --chmod {values[0][:60]} would take rights from the owner, which is not enforced here"
         raise unsupported_policy(cause, "Use --tmpfs to hide the path, or --remount-ro to protect it.")
     if name in ("--dir", "--chmod") and paths.is_within(path, paths.home()):
-        return [("home.folders", expand.quote(path))]
+        return [(Key.HOME_FOLDERS, expand.quote(path))]
     raise unsupported_policy(f"{origin}: {name} {path} has no safe meaning here", "Remove it.")
 
 
-def _tmpfs(option: _Option, later: list[_Option]) -> list[tuple[str, object]]:
+def _tmpfs(option: _Option, later: list[_Option]) -> list[tuple[Key, RuleValue]]:
     """A tmpfs is taken as a way to hide something. Writes there would be lost, so they fail."""
     path, folder = option.path, os.path.dirname(option.place.file)
     if path in _SCRATCH:
         return []  # Every sandbox has its own.
     shown = [each.path for each in later if each.grants and each.source == each.path]
     shown = [each for each in shown if paths.is_within(each, path)]
-    if paths.is_within(paths.home(), os.path.realpath(path)):
+    if paths.is_within(paths.home(), paths.real(path)):
         is_shown = any(paths.is_within(folder, each) or paths.is_within(each, folder) for each in shown)
         if paths.is_within(folder, path) and not is_shown:
             cause = f"{option.place.origin()}: --tmpfs {path} would hide the project"
             raise Refusal(cause, 'Add --bind "$PWD" "$PWD" after it, or remove it: the home inside is private anyway.')
         return []  # The private home takes its place.
     if not shown:
-        return [("files.deny", (literal_entry(path),))]
+        return [(Key.DENY, (literal_entry(path),))]
     entries = [f"{literal_entry(path)}/**"]
     for each in shown:
         entries += [f"!{literal_entry(step)}" for step in paths.lineage(each) if len(step) > len(path)]
         entries.append(f"!{literal_entry(each)}/**")
-    return [("files.deny", tuple(entries))]
+    return [(Key.DENY, tuple(entries))]
 
 
-def _remount(option: _Option, options: list[_Option]) -> list[tuple[str, object]]:
+def _remount(option: _Option, options: list[_Option]) -> list[tuple[Key, RuleValue]]:
     """bubblewrap leaves the mounts below the path writable, while `protect` covers them all."""
     path = option.path
     writable = [each.path for each in options if each.grants and _BINDS[each.name] != "read"]
     if below := [each for each in writable if each != path and paths.is_within(each, path)]:
         cause = f"{option.place.origin()}: --remount-ro {path} would also make {below[0]} read-only"
         raise unsupported_policy(cause, "Remove it, or bind the folder with --ro-bind first.")
-    return [("files.protect", (literal_entry(path),))]
+    return [(Key.PROTECT, (literal_entry(path),))]
 
 
 def _absolute(value: str, place: Rule) -> str:
@@ -199,7 +200,7 @@ def literal_entry(path: str) -> str:
     return expand.quote(globs.escape(path))
 
 
-def _bind(access: str, source: str, path: str, env: dict[str, str]) -> list[tuple[str, object]]:
+def _bind(access: str, source: str, path: str, env: dict[str, str]) -> list[tuple[Key, RuleValue]]:
     if paths.is_within(source, "/dev") and not paths.is_within(source, "/dev/shm"):
         access = "devices"  # A plain bind of a device node cannot be opened.
     elif access == "devices":
@@ -208,4 +209,4 @@ def _bind(access: str, source: str, path: str, env: dict[str, str]) -> list[tupl
     names = [name for name, value in env.items() if name != "HOME" and value in (path, os.path.basename(path))]
     if paths.is_within(path, "/tmp/.X11-unix"):
         names += ["DISPLAY", "XAUTHORITY"]
-    return [(f"bind.{access}", (source, path)), *(("env.pass", name) for name in names)]
+    return [(Key(f"bind.{access}"), (source, path)), *((Key.ENV_PASS, name) for name in names)]

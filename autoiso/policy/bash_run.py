@@ -3,12 +3,11 @@
 import errno
 import os
 import stat
-import tempfile
 
-from autoiso.base import files, paths
+from autoiso.base import paths
 from autoiso.base.errors import Refusal
 from autoiso.bubblewrap import arguments
-from autoiso.linux import lookups, seccomp
+from autoiso.linux import lookups, seccomp, walk
 from autoiso.linux.lookups import Lookup
 from autoiso.policy import bash_stand_ins
 from autoiso.policy.bash_stand_ins import StandIns
@@ -57,10 +56,12 @@ class Run:
         self.fault = ""  # The first thing that could not be evaluated faithfully, with its line.
         self.plantable = ""  # The first lookup whose answer a sandbox could have changed.
         # A folder in /tmp would change /tmp itself, which the script may list.
-        files.make_private_dirs(f"{paths.runtime_dir()}/markers")
-        with tempfile.TemporaryDirectory(dir=f"{paths.runtime_dir()}/markers") as scratch:
+        scratch = f"{paths.runtime_dir()}/markers/{os.urandom(8).hex()}"
+        try:
             self.stand_ins = StandIns(f"{scratch}/root")
             printed, complaint = self._run(script, env, scratch)
+        finally:
+            walk.remove_tree(scratch)
         *self.words, last = printed.removesuffix("\0").split("\0")
         # bash carries on after some errors, such as a bad substitution or a malformed test.
         errors = [line.removeprefix(f"{marker}: line ") for line in complaint.split("\n") if f"{marker}: line " in line]
@@ -75,9 +76,9 @@ class Run:
             file.write(script)
         folder = os.path.dirname(self.marker)
         top = next(filter(repository.is_root, paths.lineage(folder)), "")
-        bash = os.path.realpath(programs.require("bash"))
+        bash = paths.real(programs.require("bash"))
         mounts = self.stand_ins.mounts(self.marker, f"{scratch}/marker")
-        argv = [programs.require("bwrap"), *arguments.arguments(mounts, own_network=True)]
+        argv = [programs.require("bwrap"), *arguments.for_mounts(mounts, own_network=True)]
         argv += ["--die-with-parent", "--new-session", "--seccomp", "3"]
         argv += ["--", bash, "--norc", "-c", _DRIVER, self.marker, folder, top]
         search_path = f"{os.path.dirname(bash)}:/usr/bin:/bin:/run/current-system/sw/bin"

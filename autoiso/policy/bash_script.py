@@ -8,12 +8,13 @@ from autoiso.base.errors import Refusal
 from autoiso.policy import bash_options, expand
 from autoiso.policy.bash_run import Run, is_plantable
 from autoiso.project import resolve
+from autoiso.rules.keys import Key
 from autoiso.rules.parse import decode
 from autoiso.rules.rule import Rule
 from autoiso.state import path_sets
 from autoiso.state.tickets import Inputs
 
-_GRANTING = ("bind.", "env.pass", "env.set", "home.")
+_GRANTING = ("bind.", Key.ENV_PASS, Key.ENV_SET, "home.")
 _HINT = "Correct the script or write the marker as TOML, then run `autoiso trust`."
 _UNNAMED_VARIABLE = r"(?m)^[^#\n]*?(\$\{!\w+[^\[\w]|\bprintenv\b|\$\(env\b|\benv\s*\||\b(?:declare|local) -n\b)"
 
@@ -38,7 +39,7 @@ def evaluate(marker: str, content: bytes, inputs: Inputs) -> list[Rule]:
     for rule in [*rules, *blind]:
         if rule.statement not in differing or not rule.key.startswith(_GRANTING):
             continue
-        if rule.key.startswith("bind.") and rule.value[0] in spelled and is_plantable(rule.value[0]):
+        if rule.key.startswith("bind.") and rule.texts[0] in spelled and is_plantable(rule.texts[0]):
             continue  # The person read this path in the script, and a grant of a missing path is left out anyway.
         if not _only_protects(rule, os.path.dirname(marker)):
             raise Refusal(
@@ -46,7 +47,7 @@ def evaluate(marker: str, content: bytes, inputs: Inputs) -> list[Rule]:
                 "Name each granted path in the script, with no test of other files in a project.\n"
                 "If no sandbox writes there any more, run `autoiso forget --writable`.",
             )
-        replacements[rule] = rule._replace(key="files.protect", value=(bash_options.literal_entry(rule.value[1]),))
+        replacements[rule] = rule._replace(key=Key.PROTECT, value=(bash_options.literal_entry(rule.texts[1]),))
     return [replacements.get(rule, rule) for rule in rules]
 
 
@@ -75,6 +76,6 @@ def _spelled_paths(marker: str, script: str, inputs: Inputs) -> set[str]:
 
 def _only_protects(rule: Rule, folder: str) -> bool:
     """Whether the rule binds a part of the marker's own project read-only onto itself."""
-    if rule.key != "bind.read" or rule.value[0] != rule.value[1] or not paths.is_within(rule.value[0], folder):
+    if rule.key != Key.BIND_READ or rule.texts[0] != rule.texts[1] or not paths.is_within(rule.texts[0], folder):
         return False
     return folder not in path_sets.COLLECTIONS and bool(resolve.locate(folder).project)

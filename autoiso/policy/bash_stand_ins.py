@@ -3,10 +3,9 @@
 import os
 import stat
 
-from autoiso.base import paths
+from autoiso.base import files, paths
 from autoiso.bubblewrap import system
-from autoiso.bubblewrap import view as kinds
-from autoiso.bubblewrap.view import Mount, View
+from autoiso.bubblewrap.view import Kind, Mount, View
 
 DEVICES = ("/dev/null", "/dev/zero", "/dev/urandom")
 SCRATCH = f"{paths.INSIDE}/tmp"
@@ -20,24 +19,24 @@ class StandIns:
         self.system = View()
         system.add_system(self.system)
         self.folders = {"/"}
-        os.makedirs(root + SCRATCH)
+        files.make_private_dirs(root + SCRATCH)
 
     def mounts(self, marker: str, script_file: str) -> list[Mount]:
-        shown = [mount for mount in self.system.mounts() if mount.kind == kinds.READ_ONLY]
+        shown = [mount for mount in self.system.mounts() if mount.kind == Kind.READ_ONLY]
         for path in [*self.system.by_path, os.path.dirname(marker)]:
             self.add(path)
         if not self.system.shows_host(marker):
             os.mknod(self.root + marker)
         return [
-            Mount(kinds.SUPPLIED, "/", "stand-ins", self.root),
-            Mount(kinds.PROC, "/proc", "the sandbox's own"),
+            Mount(Kind.SUPPLIED, "/", "stand-ins", self.root),
+            Mount(Kind.PROC, "/proc", "the sandbox's own"),
             # A plain bind shows the names and types of devices, and lets none be opened.
-            Mount(kinds.READ_ONLY, "/dev", "device names", "/dev"),
-            Mount(kinds.SUPPLIED, "/dev/shm", "stand-ins", f"{self.root}/dev/shm"),
-            *(Mount(kinds.DEVICE, path, "system", path) for path in DEVICES),
+            Mount(Kind.READ_ONLY, "/dev", "device names", "/dev"),
+            Mount(Kind.SUPPLIED, "/dev/shm", "stand-ins", f"{self.root}/dev/shm"),
+            *(Mount(Kind.DEVICE, path, "system", path) for path in DEVICES),
             *shown,
-            Mount(kinds.SCRATCH, SCRATCH, "here-documents"),
-            Mount(kinds.SUPPLIED, marker, "the marker", script_file),
+            Mount(Kind.SCRATCH, SCRATCH, "here-documents"),
+            Mount(Kind.SUPPLIED, marker, "the marker", script_file),
         ]
 
     def add(self, path: str) -> None:

@@ -2,30 +2,32 @@
 
 import os
 import time
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
-from autoiso.policy import bash_options, ceiling, switches
+from autoiso.base.pane_messages import Flags
+from autoiso.policy import bash_options, ceiling, ratchet
 from autoiso.policy.merge import Merger
 from autoiso.policy.model import Policy
-from autoiso.project import links, wrapped
+from autoiso.project import admin, links, wrapped
 from autoiso.project.resolve import Location
 from autoiso.rules import schema
+from autoiso.rules.keys import Key
 from autoiso.rules.parse import parse
 from autoiso.rules.rule import Rule
 from autoiso.state import approvals, path_sets
 from autoiso.state.approvals import Record
-from autoiso.state.tickets import Flags, Inputs, code_stamp
+from autoiso.state.tickets import Inputs, code_stamp
 
 
 class Marker(NamedTuple):
     path: str
-    content: bytes | None  # None: it has disappeared
+    content: bytes | None  # It is None if the file has disappeared.
     rules: list[Rule]
     stored: Record
-    record: Record  # `stored` after the ratchet has seen `rules`
-    marks: bool  # False for the one that $ISOLATE_EXTRA_CONFIG names
+    record: Record  # This is `stored` after the ratchet has seen `rules`.
+    marks: bool  # It is False for the one that $ISOLATE_EXTRA_CONFIG names.
 
     @property
     def is_bash(self) -> bool:
@@ -37,7 +39,10 @@ class Marker(NamedTuple):
         return self.rules if self.is_bash else list(self.record.approved)
 
     def save(self) -> None:
-        (approvals.save if self.marks else approvals.share)(self.path, self.record)
+        if self.marks:
+            approvals.save(self.path, self.record)
+        else:
+            approvals.share(self.path, self.record)
 
     @property
     def folder(self) -> str:
@@ -49,20 +54,20 @@ class Marker(NamedTuple):
         return self._replace(record=approvals.approval(self.rules))
 
     def with_approved_items(
-        self, content: bytes, rules: list[Rule], items: dict[str, list[Any]], in_force: Any
+        self, content: bytes, rules: list[Rule], items: dict[Key, list[str]], in_force: bool | tuple[str, ...]
     ) -> "Marker":
-        """After the person added `items`. Whatever else waits for approval goes on waiting.
+        """The marker after the person added `items`. Whatever else waits for approval goes on waiting.
 
         `in_force` is the policy's value of `internet`.
         """
         added = [rule for rule in rules if rule.value in items.get(rule.key, ())]
         approved, held = self.record.approved, self.record.held
-        for rule in (rule for rule in rules if rule.key == switches.INTERNET and rule.key in items):
+        for rule in (rule for rule in rules if rule.key == Key.INTERNET and rule.key in items):
             wanted = {*items[rule.key], *(in_force if isinstance(in_force, tuple) else ())}
-            added.append(rule._replace(value=tuple(host for host in rule.value if host in wanted)))
+            added.append(rule._replace(value=tuple(host for host in rule.texts if host in wanted)))
             approved, held = (tuple(r for r in each if r.key != rule.key) for each in (approved, held))
         record = Record((*approved, *added), held, "", time.time_ns())
-        return self._replace(content=content, rules=rules, record=record.after_seeing(rules))
+        return self._replace(content=content, rules=rules, record=ratchet.after_seeing(record, rules))
 
 
 class Evaluation:
@@ -72,12 +77,13 @@ class Evaluation:
         """`reviewing` accepts what `autoiso trust` is there to mend: a damaged record, an unapproved script."""
         self.location = location
         self.inputs = Inputs()
+        self._rule_notices: list[str] = []
         self.flags = [_flag_rule(option, value) for option, value in flags if option != "deny"]
         if denied := tuple(value.replace("$", "$$") for option, value in flags if option == "deny"):
-            self.flags.append(Rule("files.deny", denied, "--deny"))
+            self.flags.append(Rule(Key.DENY, denied, "--deny"))
         config = f"{paths.config_dir()}/config.toml"
-        self.config = parse(self.inputs.read(config) or b"", config, schema.PROFILE_KEYS)
-        self.ceiling = ceiling.read(self.inputs.read(paths.ADMIN_POLICY) or b"")
+        self.config = parse(self.inputs.read(config) or b"", config, schema.PROFILE)
+        self.ceiling = admin.parse(self.inputs.read(paths.ADMIN_POLICY) or b"")
         self.markers = [self._read_marker(path, reviewing) for path in location.markers + self._extra_marker()]
         self.wrapped_programs = self._wrapped_programs()
         try:
@@ -90,21 +96,21 @@ class Evaluation:
             self.policy = self.merge([])
 
     def merge(self, markers: list[Marker], capped: bool = True) -> Policy:
-        merger = Merger(self.location.project, self.inputs)
-        merger.apply([Rule("use", "default", "built in")], paths.home())
-        merger.policy.programs += files.names(paths.shims_dir())
+        merger = Merger(self.location, self.inputs)
+        merger.apply([Rule(Key.USE, "default", "built in")], paths.home())
+        merger.programs.update(files.names(paths.shims_dir()))
         merger.apply(self.config, paths.home())
         for marker in markers:
             merger.apply(marker.granted, marker.folder)
         for marker in markers:
             merger.restrict(list(marker.record.held), marker.folder)
         merger.apply(self.flags, self.location.cwd)
-        if capped and self.ceiling:
-            ceiling.apply(merger, self.ceiling)
-        return merger.finish()
+        if markers is self.markers:
+            self._rule_notices = merger.notices
+        return ceiling.finish_under(merger, self.ceiling) if capped and self.ceiling else merger.finish()
 
     def sandbox_id(self) -> str:
-        """Equal for two requests that one sandbox can serve."""
+        """It is equal for two requests that one sandbox can serve."""
         # A grant that was missing, or a wrapped program's new version, needs new mounts.
         missing = [path for path, grant in self.policy.grants.items() if not os.path.exists(grant.source or path)]
         parts = [code_stamp(), paths.home(), self.location.tree_identity(), self.policy.identity()]
@@ -114,11 +120,8 @@ class Evaluation:
         """Whether the administrator's policy stands in for a marker that never was."""
         return marker.content is None and marker.folder not in path_sets.MARKED
 
-    def if_trusted_is_same(self) -> bool:
-        return all(marker.granted == marker.rules and not marker.record.held for marker in self.markers)
-
-    def if_trusted(self) -> Policy:
-        return self.merge([marker.as_approved() for marker in self.markers])
+    def has_unapproved_changes(self) -> bool:
+        return any(marker.granted != marker.rules or marker.record.held for marker in self.markers)
 
     def notices(self) -> list[str]:
         notices = [
@@ -126,14 +129,12 @@ class Evaluation:
             for marker in self.markers
             if marker.content is None and not self.is_required(marker)
         ]
-        if self.if_trusted_is_same():
-            return notices + self.policy.notices
-        now, trusted = self.policy.permissions(), self.if_trusted().permissions()
-        if waiting := [line for line in trusted if line not in now and not line.startswith(("deny ", "protect "))]:
-            notices.append(f"started without {_summary(waiting)}; review it with `autoiso trust`")
-        elif lingering := [line for line in now if line not in trusted]:
-            notices.append(f"still in force until `autoiso trust`: {_summary(lingering)}")
-        return notices + self.policy.notices
+        if self.has_unapproved_changes():
+            from autoiso.policy import permissions
+
+            trusted = self.merge([marker.as_approved() for marker in self.markers])
+            notices += permissions.describe_waiting(self.policy, trusted)
+        return notices + self._rule_notices
 
     def remember(self) -> None:
         """Turn the ratchet. The caller holds `approvals.lock()` from before the markers were read."""
@@ -159,7 +160,7 @@ class Evaluation:
         marker = Marker(path, content, [], stored, baseline, path in self.location.markers)
         if not marker.is_bash:
             rules = parse(content or b"", path)
-            return marker._replace(rules=rules, record=baseline._replace(digest="").after_seeing(rules))
+            return marker._replace(rules=rules, record=ratchet.after_seeing(baseline._replace(digest=""), rules))
         if baseline.digest == paths.digest(content or b""):
             return self.with_script_run(marker)
         if reviewing:
@@ -172,7 +173,7 @@ class Evaluation:
         from autoiso.policy import bash_script
 
         rules = bash_script.evaluate(marker.path, marker.content or b"", self.inputs)
-        return marker._replace(rules=rules, record=marker.record.after_seeing(rules))
+        return marker._replace(rules=rules, record=ratchet.after_seeing(marker.record, rules))
 
     def _extra_marker(self) -> list[str]:
         named = self.inputs.variable("ISOLATE_EXTRA_CONFIG")
@@ -188,7 +189,7 @@ class Evaluation:
         found = [path for path in map(wrapped.find, files.names(paths.shims_dir())) if path]
         for path in found:
             self.inputs.stamp(path)
-        return [os.path.realpath(path) for path in found]
+        return [paths.real(path) for path in found]
 
     def _load(self, marker: str) -> Record:
         self.inputs.stamp(approvals.record_file(marker))
@@ -213,11 +214,6 @@ def approve(marker: Marker, location: Location) -> None:
 
 def _flag_rule(option: str, value: str) -> Rule:
     if option == "use":
-        return Rule("use", value, "--use")
+        return Rule(Key.USE, value, "--use")
     # The shell has expanded what it should; `--read=~/x` is the one form that it leaves alone.
-    return Rule(f"files.{option}", value.replace("$", "$$"), f"--{option}")
-
-
-def _summary(lines: list[str]) -> str:
-    more = f" and {len(lines) - 2} more" if len(lines) > 2 else ""
-    return ", ".join(f'"{line[:100]}"' for line in lines[:2]) + more
+    return Rule(Key(f"files.{option}"), value.replace("$", "$$"), f"--{option}")

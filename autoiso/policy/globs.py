@@ -21,6 +21,7 @@ _CLASSES = {
 }
 _BRACKET = r"\[[!^]?+\]?+(?:\[:\w*:\]|\\.|[^\]\\])*+\]"
 _TOKEN = rf"(?s)\\.|{_BRACKET}|\*+|."
+_PLACEHOLDER = "\ud800"  # No file name and no marker can hold this character.
 _MEMBER = r"(?s)\[:(\w*):\]|(\\.|.)(?:-(\\.|.))?"
 
 
@@ -79,26 +80,17 @@ def check(glob: str) -> None:
             raise BadPattern("has .. after a wildcard")
         if part == ".git":
             raise BadPattern('would search for .git, which only a path such as "./.git/config" reaches')
-        name_regex(part)
+        _check_name(part)
 
 
-def name_regex(part: str) -> str:
-    """The regular expression for one component of a path."""
-    pieces = []
+def _check_name(part: str) -> None:
     for token in re.findall(_TOKEN, part):
         if token == "\\":
             raise BadPattern("ends in a backslash")
         if token == "[":
             raise BadPattern("has a [ that is never closed")
         if token.startswith("["):
-            pieces.append(_bracket_regex(token[1:-1]))
-        elif token.startswith("*"):
-            pieces.append("[^/]*")
-        elif token == "?":
-            pieces.append("[^/]")
-        else:
-            pieces.append(re.escape(token[-1]))
-    return "".join(pieces)
+            _bracket_regex(token[1:-1])
 
 
 def _bracket_regex(body: str) -> str:
@@ -125,11 +117,18 @@ def _bracket_regex(body: str) -> str:
 
 def path_regex(glob: str, anchored: bool) -> str:
     """The regular expression for `fullmatch` on a relative path, which ends in a slash if it is a folder."""
-    *folders, name = glob.rstrip("/").split("/")
-    if not anchored and folders[:1] != ["**"]:
-        folders.insert(0, "**")
-    if name == "**":
-        folders, name = [*folders, "**"], "*"
-    pieces = ["(?:[^/]+/)*" if part == "**" else f"{name_regex(part)}/" for part in folders]
-    ending = "/" if glob.endswith("/") else "/?"
-    return f"{''.join(pieces)}(?=[^/]){name_regex(name)}{ending}"
+    from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
+
+    # pathspec knows no classes such as [:digit:], so it is given a placeholder for each bracket.
+    tokens = re.findall(_TOKEN, glob)
+    brackets = (_bracket_regex(token[1:-1]) for token in tokens if token.startswith("["))
+    glob = "".join(_PLACEHOLDER if token.startswith("[") else token for token in tokens)
+    # It has shortcuts for a final * or **, which match a prefix and not one whole entry.
+    glob = re.sub(r"(?<![^/])\*\*(/?)\Z", r"**/*\1", glob)
+    glob = re.sub(r"(?<![^/])\*(/?)\Z", r"?*\1", glob)
+    if anchored:
+        glob = f"/{glob}"
+    elif glob.startswith(("#", "!")):
+        glob = f"\\{glob}"
+    regex = GitIgnoreBasicPattern(glob).regex
+    return re.sub(_PLACEHOLDER, lambda _: next(brackets), f"(?s:{regex.pattern})") if regex else "(?!)"

@@ -1,8 +1,9 @@
 """Which addresses and names are local rather than the internet."""
 
 import ipaddress
+from enum import Enum
 
-from autoiso.bubblewrap import support
+from autoiso.base import files
 from autoiso.linux import netlink
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
@@ -14,6 +15,12 @@ _RANGES = (
 )
 # No server on the internet is asked about names under these.
 _SUFFIXES = (".home", ".home.arpa", ".internal", ".lan", ".local", ".localdomain", ".localhost")
+
+
+class Place(Enum):
+    LOOPBACK = "loopback"
+    LAN = "lan"
+    INTERNET = "internet"
 
 
 def networks() -> list[Network]:
@@ -34,16 +41,31 @@ def is_local(text: str, known: list[Network]) -> bool:
     return address is not None and any(address in network for network in known)
 
 
+def place_of_address(text: str, known: list[Network]) -> Place:
+    address = parse(text)
+    if address is not None and address.is_loopback:
+        return Place.LOOPBACK
+    return Place.LAN if is_local(text, known) else Place.INTERNET
+
+
+def presumed_place(name: str) -> Place:
+    """Where a name or an address leads, as far as that is known without looking it up."""
+    if f".{name}".endswith(".localhost"):
+        return Place.LOOPBACK
+    if address := name if parse(name) else _address_in_hosts_file(name):
+        return place_of_address(address, networks())
+    return Place.LAN if has_local_suffix(name) else Place.INTERNET
+
+
 def has_local_suffix(name: str) -> bool:
     return f".{name}".endswith(_SUFFIXES)
 
 
-def in_hosts_file(name: str) -> bool:
-    return any(
-        name in line.partition("#")[0].lower().split()[1:] for line in support.read_text("/etc/hosts").splitlines()
-    )
+def _address_in_hosts_file(name: str) -> str | None:
+    rows = (line.partition("#")[0].lower().split() for line in files.read_text("/etc/hosts").splitlines())
+    return next((row[0] for row in rows if name in row[1:]), None)
 
 
 def resolver_settings(keyword: str) -> list[str]:
-    lines = (line.split() for line in support.read_text("/etc/resolv.conf").splitlines())
+    lines = (line.split() for line in files.read_text("/etc/resolv.conf").splitlines())
     return [word for words in lines if words[:1] == [keyword] for word in words[1:]]

@@ -1,125 +1,212 @@
-"""Applying rules to a policy, outermost layer first."""
+"""Applying rules, outermost layer first, to come to a policy."""
 
 import os
+from typing import assert_never
 
-from autoiso.base.errors import unsupported_policy
+from autoiso.base import paths
 from autoiso.policy import expand, profiles, switches
-from autoiso.policy.model import DEVICE, READ, WRITE, Grant, Policy
+from autoiso.policy.model import Access, Grant, Policy
 from autoiso.policy.patterns import PatternList
-from autoiso.rules.rule import Rule
+from autoiso.policy.switches import Consent, CredentialSwitch, NetworkSwitch
+from autoiso.project.resolve import Location
+from autoiso.rules import hosts, keys
+from autoiso.rules.keys import Key
+from autoiso.rules.rule import Origin, Rule
 from autoiso.state import path_sets
 from autoiso.state.tickets import Inputs
 
-_ACCESS = {"files.read": READ, "files.write": WRITE, "files.devices": DEVICE}
-
-_ONLY_RESTRICTING = ("files.deny", "files.protect", "files.only_project", "env.unset")
-# Keys whose rules can take something away. The others only ever grant.
-RESTRICTING = ("use", "files.read", "bind.read", *_ONLY_RESTRICTING, *switches.KEYS)
+_ACCESS = {
+    **dict.fromkeys((Key.READ, Key.BIND_READ), Access.READ),
+    **dict.fromkeys((Key.WRITE, Key.BIND_WRITE), Access.WRITE),
+    **dict.fromkeys((Key.DEVICES, Key.BIND_DEVICES), Access.DEVICE),
+}
 
 
 class Merger:
-    """`base` is the folder where a layer's relative paths start."""
+    """Its fields become those of `Policy`. `base` is the folder where a layer's relative paths start."""
 
-    def __init__(self, project: str, inputs: Inputs) -> None:
-        self.policy = Policy(project)
+    def __init__(self, location: Location, inputs: Inputs) -> None:
+        self.location = location
         self.inputs = inputs
+        self.notices: list[str] = []
+        self.only_project = False
+        self.whole: dict[str, Origin] = {}
+        self.grants: dict[str, Grant] = {}
+        self.downgrades: dict[str, Origin] = {}
+        self.pattern_lists: list[PatternList] = []
+        self.internet: NetworkSwitch[str] = NetworkSwitch(True, switches.DEFAULT)
+        self.local: NetworkSwitch[int] = NetworkSwitch(True, switches.DEFAULT)
+        self.publish: dict[int, Origin] = {}
+        self.credentials = dict.fromkeys(keys.CREDENTIALS, CredentialSwitch(Consent.ASK, switches.DEFAULT))
+        self.env_defaults: set[str] = set()
+        self.env_passed: dict[str, Origin] = {}
+        self.env_set: dict[str, tuple[str, Origin]] = {}
+        self.env_unset: dict[str, Origin] = {}
+        self.home: dict[Key, list[str]] = {key: [] for key in keys.HOME_LISTS}
+        self.home_env: dict[str, str] = {}
+        self.home_additions: dict[tuple[Key, str], Origin] = {}
+        self.programs: set[str] = set()
+        self.shared_logins: dict[str, str] = {}
+        # The ceiling caps the paths and variables that the user's own files add, and not the built-in ones.
+        self.users_own: set[str] = set()
 
     def apply(self, rules: list[Rule], base: str) -> None:
-        """A layer that the person wrote or approved."""
+        """Applies a layer that the person wrote or approved."""
         # Within a layer, the tighter of two rules for one path wins.
-        for rule in sorted(self._with_profiles(rules, set()), key=lambda rule: rule.key == "files.read"):
+        for rule in sorted(self._with_profiles(rules, set()), key=lambda rule: rule.key is Key.READ):
+            if rule.key.section == "home" and not rule.is_built_in and rule.key is not Key.HOME_FOLDERS:
+                self.home_additions[rule.key, str(rule.value)] = rule.origin()
             self._apply(rule, base)
 
     def restrict(self, rules: list[Rule], base: str) -> None:
-        """A layer that may only take away."""
+        """Applies a layer that may only take away."""
         for rule in self._with_profiles(rules, set()):
-            if rule.key == "files.read" and (path := self._path(rule, base, quiet=True)):
-                self.policy.downgrades[path] = rule.origin()
-            elif rule.key == "bind.read":
-                self.policy.downgrades[rule.value[1]] = rule.origin()
-            elif rule.key in switches.KEYS:
-                self.policy.switches[rule.key] = self.policy.switches[rule.key].capped(rule.value, rule.origin())
-            elif rule.key in _ONLY_RESTRICTING:
+            if rule.key is Key.READ and (path := self._path(rule.text, base)):
+                self.downgrades[path] = rule.origin()
+            elif rule.key is Key.BIND_READ:
+                self.downgrades[rule.texts[1]] = rule.origin()
+            elif rule.key is Key.INTERNET:
+                self.internet = self.internet.capped(switches.internet_of(rule), hosts.intersect)
+            elif rule.key is Key.LOCAL:
+                self.local = self.local.capped(switches.local_of(rule), switches.common_ports)
+            elif rule.key in keys.CREDENTIALS and Consent.of(rule) < self.credentials[rule.key].value:
+                self.credentials[rule.key] = CredentialSwitch(Consent.of(rule), rule.origin())
+            elif rule.key in keys.ONLY_RESTRICTING:
                 self._apply(rule, base)
 
     def finish(self) -> Policy:
-        policy = self.policy
-        if policy.only_project:
-            policy.grants = {
-                path: grant if policy.is_in_project(grant.source or path) else grant._replace(access=READ)
-                for path, grant in policy.grants.items()
-                if grant.access != DEVICE
-            }
-            policy.shared_logins, policy.publish = {}, {}
-        return policy
+        policy = Policy(
+            project=self.location.project,
+            whole=self.whole,
+            grants=self.grants,
+            downgrades=self.downgrades,
+            pattern_lists=tuple(self.pattern_lists),
+            internet=self.internet,
+            local=self.local,
+            publish=self.publish,
+            credentials=self.credentials,
+            env_defaults=frozenset(self.env_defaults),
+            env_passed=self.env_passed,
+            env_set=self.env_set,
+            env_unset=self.env_unset,
+            home={key: tuple(dict.fromkeys(listed)) for key, listed in self.home.items()},
+            home_env=self.home_env,
+            home_additions=self.home_additions,
+            programs=frozenset(self.programs),
+            shared_logins=self.shared_logins,
+        )
+        if self.only_project:
+            policy = _only_project(policy)
+        return policy.replace(downgrades=self._effective_downgrades(policy))
+
+    def _effective_downgrades(self, policy: Policy) -> dict[str, Origin]:
+        """One that lies in nothing writable changes nothing, and must not make open panes stale."""
+        if not self.downgrades:
+            return {}
+        writable = {*policy.writable_folders(), self.location.common_git_dir or ""} - {""}
+        writable |= set(map(paths.real, writable))
+        return {
+            path: origin
+            for path, origin in self.downgrades.items()
+            if not writable.isdisjoint([*paths.lineage(path), *paths.lineage(paths.real(path))])
+        }
 
     def _with_profiles(self, rules: list[Rule], seen: set[str]) -> list[Rule]:
         """Profiles come first, so that the layer's own switches win."""
         used = []
         for rule in rules:
-            if rule.key == "use" and rule.value not in seen:
-                seen.add(rule.value)
+            if rule.key is Key.USE and rule.text not in seen:
+                seen.add(rule.text)
                 used += self._with_profiles(profiles.load(rule, self.inputs), seen)
-        return used + [rule for rule in rules if rule.key != "use"]
+        return used + [rule for rule in rules if rule.key is not Key.USE]
 
     def _apply(self, rule: Rule, base: str) -> None:
-        policy = self.policy
-        if rule.key in _ACCESS:
-            if path := self._path(rule, base):
-                policy.grants[path] = Grant(path, _ACCESS[rule.key], rule.origin(), optional=rule.is_built_in)
-        elif rule.key in ("files.deny", "files.protect"):
-            policy.pattern_lists.append(PatternList(rule, base, self.inputs))
-        elif rule.key in switches.KEYS:
-            policy.switches[rule.key] = policy.switches[rule.key].set_to(rule.value, rule.origin())
-        elif rule.key == "network.publish":
-            policy.publish[rule.value] = rule.origin()
-        elif rule.key == "files.only_project":
-            policy.only_project = rule.origin()
-        elif rule.key == "project":
-            if os.path.dirname(rule.file) == base:
-                policy.whole[base] = rule.origin()
-        elif rule.key == "env.pass":
-            policy.env_passed[rule.value] = rule.origin()
-        elif rule.key == "env.set":
-            policy.env_set[rule.value[0]] = (rule.value[1], rule.origin())
-        elif rule.key == "env.unset":
-            policy.env_unset[rule.value] = rule.origin()
-        elif rule.key.startswith("bind."):
-            source, path = rule.value
-            access = _ACCESS[rule.key.replace("bind.", "files.")]
-            policy.grants[path] = Grant(path, access, rule.origin(), source * (source != path), optional=True)
-        elif rule.key.startswith("home."):
-            self._apply_to_home(rule, base)
-        else:  # An approval stored by a later version.
-            raise unsupported_policy(f"{rule.origin()}: this version cannot enforce {rule.key}", "Upgrade autoiso.")
+        key = rule.key
+        match key:
+            case Key.READ | Key.WRITE | Key.DEVICES:
+                self._grant(rule, base)
+            case Key.BIND_READ | Key.BIND_WRITE | Key.BIND_DEVICES:
+                source, path = rule.texts
+                self.grants[path] = Grant(path, _ACCESS[key], rule.origin(), "" if source == path else source, True)
+            case Key.DENY | Key.PROTECT:
+                self.pattern_lists.append(PatternList(rule, base, self.inputs))
+            case Key.ONLY_PROJECT:
+                self.only_project = True
+            case Key.PROJECT:
+                if os.path.dirname(rule.file) == base:
+                    self.whole[base] = rule.origin()
+            case Key.INTERNET:
+                self.internet = self.internet.overridden(switches.internet_of(rule))
+            case Key.LOCAL:
+                self.local = self.local.overridden(switches.local_of(rule))
+            case Key.PUBLISH:
+                self.publish[rule.port] = rule.origin()
+            case Key.GIT | Key.GH | Key.SSH_AGENT | Key.GPG_AGENT:
+                self.credentials[key] = CredentialSwitch(Consent.of(rule), rule.origin())
+            case Key.ENV_PASS:
+                self.env_passed[rule.text] = rule.origin()
+            case Key.ENV_SET:
+                name, value = rule.texts
+                self.env_set[name] = (value, rule.origin())
+            case Key.ENV_UNSET:
+                self.env_unset[rule.text] = rule.origin()
+            case (
+                Key.HOME_DOTFILES
+                | Key.HOME_TOOLS
+                | Key.HOME_COMMANDS
+                | Key.HOME_SEED
+                | Key.HOME_APPROVALS
+                | Key.HOME_FOLDERS
+                | Key.HOME_PATH
+            ):
+                if path := self._path(rule.text, base):
+                    if not rule.is_built_in and path not in self.home[key]:
+                        self.users_own.add(path)
+                    self.home[key].append(path)
+            case Key.HOME_ENV:
+                self.env_defaults.add(rule.text)
+                if not rule.is_built_in:
+                    self.users_own.add(rule.text)
+            case Key.HOME_SET:
+                name, spelled = rule.texts
+                if path := self._path(spelled, base):
+                    self.home_env[name] = path
+            case Key.HOME_PROGRAMS:
+                self.programs.add(rule.text)
+            case Key.HOME_LOGINS:
+                self._share_login(rule, base)
+            case Key.USE | Key.REQUIRE | Key.BYPASS_WINDOW | Key.BYPASS_OFF | Key.BYPASS_PANE | Key.BYPASS_OUTSIDE:
+                pass  # A profile has been replaced by its rules, and the others count only outside a sandbox.
+            case _:
+                assert_never(key)
 
-    def _apply_to_home(self, rule: Rule, base: str) -> None:
-        policy, name = self.policy, rule.key.removeprefix("home.")
-        if not rule.is_built_in and name != "folders":
-            policy.additions[f"home {name} {rule.value}"] = rule.origin()
-        if name == "env":
-            policy.env_defaults.append(rule.value)
-            policy.own_env.update([] if rule.is_built_in else [rule.value])
-        elif name == "programs":
-            policy.programs.append(rule.value)
-        elif name == "set":
-            if value := self._path(rule._replace(value=rule.value[1]), base, quiet=True):
-                policy.home_env[rule.value[0]] = value
-        elif not (path := self._path(rule, base, quiet=True)):
-            return
-        elif name == "logins":
-            agent = os.path.basename(rule.file).removeprefix("profile ").removesuffix(".toml")
-            self.inputs.stamp(path_sets.SHARED_LOGINS.file(agent))
-            if agent in path_sets.SHARED_LOGINS:
-                policy.shared_logins[path] = agent
-        elif path not in policy.home[name]:
-            policy.home[name].append(path)
-            policy.own_home_paths.update([] if rule.is_built_in else [path])
-
-    def _path(self, rule: Rule, base: str, quiet: bool = False) -> str | None:
+    def _grant(self, rule: Rule, base: str) -> None:
         try:
-            return expand.absolute(rule.value, base, self.inputs)
+            path = expand.absolute(rule.text, base, self.inputs)
         except expand.Unset as unset:
-            if not quiet and not rule.is_built_in:
-                self.policy.notices.append(f"{rule.origin()}: ${unset} is not set, so {rule.value} is left out")
-            return None
+            if not rule.is_built_in:
+                self.notices.append(f"{rule.origin()}: ${unset} is not set, so {rule.text} is left out")
+        else:
+            self.grants[path] = Grant(path, _ACCESS[rule.key], rule.origin(), optional=rule.is_built_in)
+
+    def _share_login(self, rule: Rule, base: str) -> None:
+        agent = os.path.basename(rule.file).removeprefix("profile ").removesuffix(".toml")
+        self.inputs.stamp(path_sets.SHARED_LOGINS.file(agent))
+        if agent in path_sets.SHARED_LOGINS and (path := self._path(rule.text, base)):
+            self.shared_logins[path] = agent
+
+    def _path(self, spelled: str, base: str) -> str:
+        """Returns "" if it names a variable that is not set."""
+        try:
+            return expand.absolute(spelled, base, self.inputs)
+        except expand.Unset:
+            return ""
+
+
+def _only_project(policy: Policy) -> Policy:
+    grants = {
+        path: grant if policy.is_in_project(grant.source or path) else grant._replace(access=Access.READ)
+        for path, grant in policy.grants.items()
+        if grant.access is not Access.DEVICE
+    }
+    return policy.replace(grants=grants, shared_logins={}, publish={})

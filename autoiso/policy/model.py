@@ -1,51 +1,54 @@
 """A policy: what all the layers come to, with the origin of each part."""
 
+from collections.abc import Mapping
+from enum import StrEnum
 from typing import NamedTuple
 
 from autoiso.base import paths
-from autoiso.policy import switches
+from autoiso.base.values import Value
 from autoiso.policy.patterns import PatternList
+from autoiso.policy.switches import Consent as Consent
+from autoiso.policy.switches import CredentialSwitch, NetworkSwitch
 from autoiso.rules import hosts
-from autoiso.rules.schema import HOME_LISTS
+from autoiso.rules.keys import Key
+from autoiso.rules.rule import Origin
 
-READ, WRITE, DEVICE = "read", "write", "device"
+
+class Access(StrEnum):
+    READ = "read"
+    WRITE = "write"
+    DEVICE = "device"
 
 
 class Grant(NamedTuple):
-    path: str  # absolute, as spelled: it may lead through links
-    access: str
-    origin: str
-    source: str = ""  # only a bash marker can show a path under another name
-    optional: bool = False  # no notice if it is missing
-
-    def describe(self) -> str:
-        return f"{self.access} {f'{paths.shorten(self.source)} as ' if self.source else ''}{paths.shorten(self.path)}"
+    path: str  # It is absolute, and may lead through links.
+    access: Access
+    origin: Origin
+    source: str = ""  # Only a bash marker can show a path under another name.
+    optional: bool = False  # There is no notice if it is missing.
 
 
-class Policy:
-    def __init__(self, project: str) -> None:
-        self.project = project
-        self.grants: dict[str, Grant] = {}
-        # Unapproved or withdrawn `read` rules: they grant nothing, but still make a writable path read-only.
-        self.downgrades: dict[str, str] = {}
-        self.pattern_lists: list[PatternList] = []
-        self.switches = switches.defaults()
-        self.publish: dict[int, str] = {}
-        self.only_project = ""  # the origin of the rule, if there is one
-        self.host_ceiling: tuple[str, ...] | None = None  # beyond which no prompt can allow a host
-        self.env_passed: dict[str, str] = {}
-        self.env_set: dict[str, tuple[str, str]] = {}
-        self.whole: dict[str, str] = {}  # marked folders that are one project
-        self.env_unset: dict[str, str] = {}
-        self.home: dict[str, list[str]] = {name: [] for name in HOME_LISTS}
-        self.home_env: dict[str, str] = {}
-        self.programs: list[str] = []
-        self.shared_logins: dict[str, str] = {}  # the agent, by the path of its login file
-        self.additions: dict[str, str] = {}  # what the user's own profiles and config bring into the home
-        self.own_home_paths: set[str] = set()
-        self.own_env: set[str] = set()
-        self.env_defaults: list[str] = []
-        self.notices: list[str] = []
+class Policy(Value):
+    project: str
+    whole: Mapping[str, Origin]  # These marked folders are each one project.
+    grants: Mapping[str, Grant]
+    # An unapproved or withdrawn `read` rule grants nothing, but still makes a writable path read-only.
+    downgrades: Mapping[str, Origin]
+    pattern_lists: tuple[PatternList, ...]
+    internet: NetworkSwitch[str]
+    local: NetworkSwitch[int]
+    publish: Mapping[int, Origin]
+    credentials: Mapping[Key, CredentialSwitch]
+    env_defaults: frozenset[str]
+    env_passed: Mapping[str, Origin]
+    env_set: Mapping[str, tuple[str, Origin]]
+    env_unset: Mapping[str, Origin]
+    home: Mapping[Key, tuple[str, ...]]
+    home_env: Mapping[str, str]
+    home_additions: Mapping[tuple[Key, str], Origin]  # These come from the user's own profiles and config.
+    programs: frozenset[str]
+    shared_logins: Mapping[str, str]  # This has the agent, by the path of its login file.
+    host_ceiling: tuple[str, ...] | None = None  # No answer to a prompt can allow a host beyond these.
 
     def is_in_project(self, path: str) -> bool:
         return bool(self.project) and paths.is_within(path, self.project)
@@ -53,34 +56,27 @@ class Policy:
     def within_ceiling(self, listed: tuple[str, ...]) -> tuple[str, ...]:
         return listed if self.host_ceiling is None else hosts.intersect(listed, self.host_ceiling)
 
-    def credential(self, name: str) -> bool | str:
-        value: bool | str = self.switches[f"credentials.{name}"].value
-        return value
+    def credential(self, key: Key) -> Consent:
+        return self.credentials[key].value
 
     def writable_folders(self) -> list[str]:
-        granted = [path for path, grant in self.grants.items() if grant.access == WRITE]
+        granted = [path for path, grant in self.grants.items() if grant.access is Access.WRITE]
         return [self.project, *granted] if self.project else granted
 
-    def permissions(self) -> dict[str, str]:
-        """One line for each thing that is allowed or restricted, with the rule behind it."""
-        lines = {grant.describe(): grant.origin for grant in self.grants.values()} | self.additions
-        writable = set(self.writable_folders())
-        for path, origin in self.downgrades.items():
-            if not writable.isdisjoint(paths.lineage(path)):
-                lines.pop(f"{WRITE} {paths.shorten(path)}", None)
-                lines[f"{READ} {paths.shorten(path)}"] = origin
-        for each in self.pattern_lists:
-            lines |= each.permissions()
-        lines |= {line: switch.origin for key, switch in self.switches.items() for line in switch.permissions(key)}
-        lines |= {f"publish port {port}": origin for port, origin in self.publish.items()}
-        lines |= {f"pass ${pattern}": origin for pattern, origin in self.env_passed.items()}
-        lines |= {f"set {name}={value}": origin for name, (value, origin) in self.env_set.items()}
-        lines |= {f"unset ${name}": origin for name, origin in self.env_unset.items()}
-        lines |= {f"share the login of {agent}": "autoiso wrap" for agent in self.shared_logins.values()}
-        lines |= {f"write all of {paths.shorten(folder)}": origin for folder, origin in self.whole.items()}
-        return lines
-
     def identity(self) -> str:
-        """Equal for two policies that one sandbox can serve."""
-        lists = sorted({repr((each.action, [pattern[:3] for pattern in each.patterns])) for each in self.pattern_lists})
-        return repr((sorted(self.permissions()), lists, self.home, self.programs))
+        """It is equal for two policies that one sandbox can serve, and comes from every field, so none is forgotten."""
+        # Lists of patterns do not affect each other, so neither their order nor a repeat matters.
+        lists = frozenset(each.identity() for each in self.pattern_lists)
+        return _without_origins(self.fields() | {"pattern_lists": lists})
+
+
+def _without_origins(value: object) -> str:
+    if isinstance(value, Origin):
+        return ""
+    if isinstance(value, tuple):
+        return f"({','.join(map(_without_origins, value))})"
+    if isinstance(value, Mapping):
+        return f"{{{','.join(sorted(map(_without_origins, value.items())))}}}"
+    if isinstance(value, frozenset):
+        return f"{{{','.join(sorted(map(_without_origins, value)))}}}"
+    return repr(value)

@@ -23,7 +23,7 @@ class Pattern(NamedTuple):
 
     @property
     def target(self) -> str:
-        return "/".join(filter(None, [self.folder and paths.shorten(self.folder), self.glob]))
+        return "/".join(filter(None, [self.folder, self.glob]))
 
     def describe(self) -> str:
         return f"!{self.target}" if self.negated else self.target
@@ -110,7 +110,7 @@ def _normal(path: str) -> str:
 def _as_opened(path: str) -> str:
     """The normal path of what the kernel would open: `link/..` is the parent of the link's target."""
     before, dots, after = f"{path}/".rpartition("/../")
-    return _normal(f"{os.path.realpath(before + dots)}/{after}" if dots else path)
+    return _normal(f"{paths.real(before + dots)}/{after}" if dots else path)
 
 
 def for_path(path: str, base: str = "") -> str:
@@ -142,7 +142,7 @@ def for_argument(typed: str, cwd: str, base: str, project: str = "") -> list[str
     for path in existing:
         is_searched = bool(project) and paths.is_within(cwd, project) and ".git" not in path.split("/")
         if not entries or not is_searched or os.path.islink(path):
-            entries += [for_path(path, base), for_path(os.path.realpath(path), base)]
+            entries += [for_path(path, base), for_path(paths.real(path), base)]
     # A sandbox can create a file named `*.pem`, so a name that is also a pattern keeps both meanings.
     # A lone star is left out, since as a pattern it would hide the whole project.
     if not typed.startswith("!") and name.strip("*") and _is_valid_pattern(typed):

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from enum import StrEnum
 from functools import cached_property
 
 from autoiso.base import paths
@@ -13,14 +14,20 @@ from autoiso.project import links
 from autoiso.rules.rule import Rule
 from autoiso.state.tickets import Inputs
 
-DENY, PROTECT = "deny", "protect"
+
+class Action(StrEnum):
+    DENY = "deny"
+    PROTECT = "protect"
+
+
+DENY, PROTECT = Action.DENY, Action.PROTECT
 
 
 def _entries(rule: Rule, base: str, inputs: Inputs) -> list[tuple[str, str]]:
     """Each entry with its origin. The value of a flag is read as `autoiso deny` reads its argument."""
     if rule.file != "--deny":
-        return [(entry, rule.origin(index)) for index, entry in enumerate(rule.value)]
-    arguments = [value.replace("$$", "$") for value in rule.value]
+        return [(entry, rule.origin(index)) for index, entry in enumerate(rule.texts)]
+    arguments = [value.replace("$$", "$") for value in rule.texts]
     for typed in arguments:
         inputs.stamp(os.path.join(base, typed))
     return [(entry, rule.file) for typed in arguments for entry in pattern_entries.for_argument(typed, base, base)]
@@ -30,14 +37,14 @@ def _real_folder(pattern: Pattern) -> str:
     """An exception follows no link that a sandbox could have planted, since that could point it at a secret."""
     if pattern.negated and links.follow(pattern.folder).planted_link():
         return pattern.folder
-    return os.path.realpath(pattern.folder)
+    return paths.real(pattern.folder)
 
 
 class PatternList:
     """One list. As in gitignore, the last match decides, and nothing under a matched folder is excepted."""
 
     def __init__(self, rule: Rule, base: str, inputs: Inputs) -> None:
-        self.action = rule.key.removeprefix("files.")
+        self.action = Action(rule.key.word)
         self.patterns = [
             pattern
             for entry, origin in _entries(rule, base, inputs)
@@ -50,20 +57,8 @@ class PatternList:
                 f"\n{pattern_entries.HOW_TO_REMOVE}",
             )
 
-    def permissions(self) -> dict[str, str]:
-        """An exception is named with what it excepts from, since it reaches no other list."""
-        exceptions = [pattern.target for pattern in self.patterns if pattern.negated]
-        note = f" except {', '.join(exceptions)}" if len(exceptions) < 9 else f" with exceptions {self._digest}"
-        last = max((index for index, pattern in enumerate(self.patterns) if pattern.negated), default=0)
-        return {
-            f"{self.action} {pattern.target}{note if index < last else ''}": pattern.origin
-            for index, pattern in enumerate(self.patterns)
-            if not pattern.negated and not pattern.implied
-        }
-
-    @property
-    def _digest(self) -> str:
-        return paths.digest(repr([pattern[:3] for pattern in self.patterns]))[:8]
+    def identity(self) -> str:
+        return repr((self.action.value, [(each.folder, each.glob, each.negated) for each in self.patterns]))
 
     @cached_property
     def _lookups(self) -> tuple[dict[str, int], list[tuple[int, str, re.Pattern[str]]]]:
@@ -132,4 +127,4 @@ def name_filter(searches: list[Pattern]) -> Callable[[str, list[str]], list[str]
 def _any_of(names: set[str]) -> Callable[[str], object]:
     if not names:
         return lambda _: False
-    return re.compile("|".join(map(globs.name_regex, names))).fullmatch
+    return re.compile("|".join(globs.path_regex(name.replace("**", "*"), anchored=True) for name in names)).fullmatch

@@ -27,22 +27,26 @@ def names() -> list[str]:
 @cache
 def _parsed_built_in() -> dict[str, list[tuple[Any, ...]]]:
     def parse_all() -> dict[str, list[tuple[Any, ...]]]:
-        contents = {name.removesuffix(".toml"): files.read(f"{_BUILT_IN}/{name}") for name in files.names(_BUILT_IN)}
-        return {n: list(map(tuple, parse(c or b"", f"profile {n}", schema.PROFILE_KEYS))) for n, c in contents.items()}
+        parsed = {}
+        for file in files.names(_BUILT_IN):
+            name = file.removesuffix(".toml")
+            rules = parse(files.read(f"{_BUILT_IN}/{file}") or b"", f"profile {name}", schema.PROFILE)
+            parsed[name] = [rule.to_plain() for rule in rules]
+        return parsed
 
-    memo = Cache("profiles", code_stamp())
-    parsed: dict[str, list[tuple[Any, ...]]] = memo.get("all", parse_all)
-    memo.save()
+    cache_file = Cache("profiles", code_stamp())
+    parsed: dict[str, list[tuple[Any, ...]]] = cache_file.get("all", parse_all)
+    cache_file.save()
     return parsed
 
 
 def load(use: Rule, inputs: Inputs) -> list[Rule]:
     """The user's profile of that name replaces the built-in one."""
-    own = f"{_user_folder()}/{use.value}.toml"
+    own = f"{_user_folder()}/{use.text}.toml"
     inputs.stamp(_user_folder())  # One look tells each later launch that no profile has been added.
-    built_in = f"{_BUILT_IN}/{use.value}.toml"
+    built_in = f"{_BUILT_IN}/{use.text}.toml"
     if files.exists(own) and (content := inputs.read(own)) is not None:
-        return parse(content, own, schema.PROFILE_KEYS)
+        return parse(content, own, schema.PROFILE)
     if os.path.exists(built_in):
-        return [Rule(*fields) for fields in _parsed_built_in()[use.value]]
-    raise Refusal(f'{use.origin()}: no profile is named "{use.value}"', f"Profiles: {', '.join(names())}.")
+        return [Rule.from_plain(fields) for fields in _parsed_built_in()[use.text]]
+    raise Refusal(f'{use.origin()}: no profile is named "{use.text}"', f"Profiles: {', '.join(names())}.")

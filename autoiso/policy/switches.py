@@ -1,45 +1,61 @@
 """Settings with one value, ordered from closed to open."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Generic, NamedTuple, TypeVar
 
-from autoiso.rules import hosts, schema
+from autoiso.rules.rule import Origin, Rule
 
-INTERNET, LOCAL = "network.internet", "network.local"
-ASK = "ask"
+Item = TypeVar("Item", str, int)
+DEFAULT = Origin("default")
 
 
-class Switch(NamedTuple):
-    value: Any  # False, then "ask" or a tuple of hosts or ports, then True
-    origin: str
+class Consent(IntEnum):
+    NEVER = 0
+    ASK = 1
+    ALWAYS = 2
 
-    def set_to(self, value: Any, origin: str) -> "Switch":
+    @classmethod
+    def of(cls, rule: Rule) -> "Consent":
+        if isinstance(rule.value, bool):
+            return cls.ALWAYS if rule.value else cls.NEVER
+        return cls.ASK
+
+
+class CredentialSwitch(NamedTuple):
+    value: Consent
+    origin: Origin
+
+
+class NetworkSwitch(NamedTuple, Generic[Item]):
+    value: bool | tuple[Item, ...]  # A list of hosts or ports lies between False and True.
+    origin: Origin
+
+    def overridden(self, inner: "NetworkSwitch[Item]") -> "NetworkSwitch[Item]":
         """The inner switch wins, but two lists add up."""
-        if isinstance(value, tuple) and isinstance(self.value, tuple):
-            value = tuple(dict.fromkeys(self.value + value))
-        return Switch(value, origin)
+        if isinstance(self.value, tuple) and isinstance(inner.value, tuple):
+            return NetworkSwitch(tuple(dict.fromkeys(self.value + inner.value)), inner.origin)
+        return inner
 
-    def capped(self, limit: Any, origin: str) -> "Switch":
-        if limit is True or self.value is False or limit == self.value:
+    def capped(
+        self, limit: "NetworkSwitch[Item]", intersect: Callable[[tuple[Item, ...], tuple[Item, ...]], tuple[Item, ...]]
+    ) -> "NetworkSwitch[Item]":
+        if limit.value is True or self.value is False or limit.value == self.value:
             return self
-        if limit is False or self.value is True:
-            return Switch(limit, origin)
-        if any(isinstance(item, int) for item in (*limit, *self.value)):
-            both = tuple(port for port in self.value if port in limit)
-        else:
-            both = hosts.intersect(self.value, limit)
-        return self if both == self.value else Switch(both, origin)
-
-    def permissions(self, key: str) -> list[str]:
-        name = key.removeprefix("network.").replace("credentials.", "credential ")
-        if isinstance(self.value, tuple):
-            unit = "hosts" if key == INTERNET else "ports"
-            return [f"{name}: only listed {unit}", *(f"{name} {item}" for item in self.value)]
-        return [f"{name}: {ASK if self.value == ASK else 'on' if self.value else 'off'}"]
+        if limit.value is False or self.value is True:
+            return limit
+        both = intersect(self.value, limit.value)
+        return self if both == self.value else NetworkSwitch(both, limit.origin)
 
 
-def defaults() -> dict[str, Switch]:
-    values = {INTERNET: True, LOCAL: True} | {f"credentials.{name}": ASK for name in schema.CREDENTIALS}
-    return {key: Switch(value, "default") for key, value in values.items()}
+def internet_of(rule: Rule) -> NetworkSwitch[str]:
+    return NetworkSwitch(rule.value if isinstance(rule.value, bool) else rule.texts, rule.origin())
 
 
-KEYS = tuple(defaults())
+def local_of(rule: Rule) -> NetworkSwitch[int]:
+    return NetworkSwitch(rule.value if isinstance(rule.value, bool) else rule.ports, rule.origin())
+
+
+def common_ports(first: tuple[int, ...], second: tuple[int, ...]) -> tuple[int, ...]:
+    allowed = set(second)
+    return tuple(port for port in first if port in allowed)

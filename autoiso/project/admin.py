@@ -1,10 +1,13 @@
-"""The two parts of the administrator's policy that count outside a sandbox: `require` and `[bypass]`."""
+"""The administrator's policy, and the two parts of it that count outside a sandbox: `require` and `[bypass]`."""
 
 import marshal
-import os
 
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from autoiso.rules.rule import Rule
 
 # Each kind of bypass, and what it is called in a refusal.
 BYPASSES = {
@@ -13,10 +16,10 @@ BYPASSES = {
     "pane": "turning a pane off",
     "outside": "running a command outside",
 }
-_CEILING_TABLES = ("files", "network", "credentials", "env")
 _HINT = "Ask this machine's administrator."
 
-Settings = tuple[list[str], list[str]]  # folders that require isolation; forbidden bypasses
+# The folders that require isolation, and the bypasses that are forbidden.
+Settings = tuple[list[str], list[str]]
 
 
 def _settings() -> Settings:
@@ -30,35 +33,25 @@ def _settings() -> Settings:
             return cached[1]
     except (EOFError, ValueError, TypeError):
         pass
-    settings = _parse(content)
+    rules = parse(content)
+    required = [rule.text for rule in rules if rule.key == "require"]
+    forbidden = [rule.key.word for rule in rules if rule.key.section == "bypass" and not rule.value]
+    settings = required, forbidden
     files.write(cache, marshal.dumps((content, settings)), durable=False)
     return settings
 
 
-def _parse(content: bytes) -> Settings:
-    import tomllib
-
-    def invalid(cause: object) -> Refusal:
-        return Refusal(f"{paths.ADMIN_POLICY}: {cause}", f"Nothing runs until it is corrected. {_HINT}")
+def parse(content: bytes) -> "list[Rule]":
+    from autoiso.rules import parse, schema
 
     try:
-        document = tomllib.loads(content.decode("utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise invalid(error) from None
-    required, bypasses = document.pop("require", []), document.pop("bypass", {})
-    if not isinstance(required, list) or not all(isinstance(p, str) and p.startswith(("/", "~")) for p in required):
-        raise invalid('require must be a list of paths that start with "/" or "~"')
-    if not isinstance(bypasses, dict) or not all(isinstance(value, bool) for value in bypasses.values()):
-        raise invalid("[bypass] takes true or false")
-    unknown = [key for key in document if key not in _CEILING_TABLES]
-    unknown += [f"bypass.{key}" for key in bypasses if key not in BYPASSES]
-    if unknown:
-        raise invalid(f'unknown key "{unknown[0]}"')
-    return required, [name for name, allowed in bypasses.items() if not allowed]
+        return parse.parse(content, paths.ADMIN_POLICY, schema.ADMIN)
+    except Refusal as refusal:
+        raise Refusal(refusal.cause, f"{refusal.hint}\nNothing runs until it is corrected. {_HINT}") from None
 
 
 def required_folders() -> list[str]:
-    return [os.path.realpath(paths.home() + path[1:] if path[0] == "~" else path) for path in _settings()[0]]
+    return [paths.real(paths.home() + path[1:] if path[0] == "~" else path) for path in _settings()[0]]
 
 
 def allows(bypass: str) -> bool:

@@ -1,16 +1,18 @@
 """Finding and running the host's programs, never one that a project supplied."""
 
 import os
-import select
 import sys
+import time
 
+from autoiso.base import paths
 from autoiso.base.errors import Refusal
+from autoiso.linux import process
+from autoiso.linux.process import signal
 from autoiso.project import resolve
 
-PYTHON_OPTIONS = "-ISXutf8"  # as in bin/autoiso
+PYTHON_OPTIONS = "-ISXutf8"  # bin/autoiso gives the reason for each.
 # Debian keeps nft in a folder that is not on a user's PATH.
 _ADMIN_FOLDERS = ["/usr/sbin", "/sbin"]
-_SIGKILL, _SIGPIPE = 9, 13
 _found: dict[str, str] = {}
 
 
@@ -24,8 +26,8 @@ def find(name: str) -> str | None:
         for folder in [*os.get_exec_path(), *_ADMIN_FOLDERS]:
             path = os.path.join(folder, name)
             if folder.startswith("/") and os.path.isfile(path) and os.access(path, os.X_OK):
-                spelled = os.path.join(os.path.realpath(folder), name)
-                if not any(map(resolve.could_be_planted, {spelled, os.path.realpath(path)})):
+                spelled = os.path.join(paths.real(folder), name)
+                if not any(map(resolve.could_be_planted, {spelled, paths.real(path)})):
                     _found[name] = spelled
                     break
     return _found.get(name)
@@ -38,8 +40,9 @@ def require(name: str) -> str:
     return path
 
 
-def output(argv: list[str], env: dict[str, str], stdin: bytes = b"", patience: float | None = 10) -> bytes | None:
-    """What a program prints, or None if it fails. Importing subprocess would cost a launch 5 ms."""
+def output(argv: list[str], env: dict[str, str], stdin: bytes = b"", seconds: float = 10) -> bytes | None:
+    """What a program prints, or None if it fails or takes too long. Importing subprocess would cost a launch 5 ms."""
+    deadline = time.monotonic() + seconds
     source = os.memfd_create("stdin")
     os.pwrite(source, stdin, 0)
     read_end, write_end = os.pipe()
@@ -49,7 +52,7 @@ def output(argv: list[str], env: dict[str, str], stdin: bytes = b"", patience: f
                 argv[0],
                 argv,
                 env,
-                setsigdef=[_SIGPIPE],  # Python ignores it, and pasta will not start with it ignored.
+                setsigdef=[signal.SIGPIPE],  # Python ignores it, and pasta will not start with it ignored.
                 file_actions=[
                     (os.POSIX_SPAWN_DUP2, source, 0),
                     (os.POSIX_SPAWN_DUP2, write_end, 1),
@@ -59,11 +62,9 @@ def output(argv: list[str], env: dict[str, str], stdin: bytes = b"", patience: f
         finally:
             os.close(source)
             os.close(write_end)
-        parts, poll = [b"?"], select.poll()
-        poll.register(pipe, select.POLLIN)
-        while parts[-1]:
-            if not poll.poll(patience and patience * 1000):
-                os.kill(pid, _SIGKILL)  # It may have been led to a FIFO.
+        parts = []
+        while time.monotonic() < deadline and process.wait_readable(read_end, deadline - time.monotonic()):
+            if not (part := pipe.read(1 << 20)):
                 break
-            parts.append(pipe.read(1 << 20))
-    return b"".join(parts[1:]) if os.waitpid(pid, 0)[1] == 0 else None
+            parts.append(part)
+    return b"".join(parts) if process.wait_or_kill(pid, deadline - time.monotonic()) == 0 else None

@@ -2,7 +2,7 @@
 
 import os
 
-from autoiso.base import files
+from autoiso.base import files, paths
 
 
 def is_root(folder: str) -> bool:
@@ -15,14 +15,14 @@ def pointer(file: str, prefix: str = "") -> str | None:
     line = os.fsdecode(files.try_read(file, follow=False) or b"").rstrip("\r\n")
     if not line.startswith(prefix) or line == prefix or "\0" in line:
         return None
-    return os.path.realpath(os.path.join(os.path.dirname(file), line[len(prefix) :]))
+    return paths.real(os.path.join(os.path.dirname(file), line[len(prefix) :]))
 
 
 def git_dir(root: str) -> str | None:
     """The real path of the folder that `root/.git` is, links to or names."""
     entry = f"{root}/.git"
     if os.path.isdir(entry):
-        return os.path.realpath(entry) if os.path.islink(entry) else entry
+        return paths.real(entry) if os.path.islink(entry) else entry
     return pointer(entry, "gitdir: ")
 
 

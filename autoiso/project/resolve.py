@@ -106,19 +106,22 @@ def _project(cwd: str, marked: list[str]) -> str:
     return [folder for folder in candidates if len(folder) > len(nearest)][-1]
 
 
-def repositories_under(folder: str, depth: int = _COLLECTION_DEPTH) -> list[str]:
+def repositories_under(top: str) -> list[str]:
     """Repositories among a folder's children and grandchildren."""
+    from autoiso.linux import walk  # It needs ctypes, which an ordinary launch must not import.
+
     found = []
     try:
-        with os.scandir(folder) as entries:
-            children = [e.path for e in entries if e.name != ".git" and e.is_dir(follow_symlinks=False)]
-    except OSError:
-        return []
-    for child in children:
-        if os.path.lexists(f"{child}/.git"):
-            found.append(child)
-        elif depth > 1:
-            found += repositories_under(child, depth - 1)
+        for folder in walk.walk(top):
+            for name, is_folder in list(folder.entries.items()):
+                child = f"{folder.path}/{name}"
+                is_repository = is_folder and name != ".git" and os.path.lexists(f"{child}/.git")
+                if is_repository:
+                    found.append(child)
+                if is_repository or name == ".git" or folder.depth + 1 >= _COLLECTION_DEPTH:
+                    del folder.entries[name]
+    except walk.TooLarge:
+        pass  # What was found so far still counts.
     return found
 
 
@@ -151,4 +154,4 @@ def could_be_planted(path: str) -> bool:
 
 def unplanted(folders: list[str]) -> list[str]:
     """A search path without the folders that a project controls."""
-    return [f for f in folders if f.startswith("/") and not could_be_planted(f"{os.path.realpath(f)}/program")]
+    return [f for f in folders if f.startswith("/") and not could_be_planted(f"{paths.real(f)}/program")]

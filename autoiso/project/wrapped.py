@@ -11,9 +11,9 @@ def search_path(name: str) -> list[str]:
     """PATH without the shims, then the folder where `autoiso wrap` found the program."""
     shim = os.fsdecode(files.read(f"{paths.shims_dir()}/{name}") or b"")
     noted = [line.removeprefix(FOUND_IN) for line in shim.split("\n") if line.startswith(FOUND_IN)]
-    shims = os.path.realpath(paths.shims_dir())
+    shims = paths.real(paths.shims_dir())
     folders = os.environ.get("PATH", os.defpath).split(":") + noted
-    return [folder for folder in folders if folder.startswith("/") and os.path.realpath(folder) != shims]
+    return [folder for folder in folders if folder.startswith("/") and paths.real(folder) != shims]
 
 
 def find(name: str) -> str | None:

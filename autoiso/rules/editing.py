@@ -1,10 +1,10 @@
 """Adding to a marker's text, keeping its comments, layout and line endings."""
 
 import codecs
-from typing import Any
 
 import tomlkit
 
+from autoiso.rules.keys import Key
 from autoiso.rules.parse import decode
 
 TEMPLATE = """\
@@ -22,11 +22,11 @@ TEMPLATE = """\
 """
 
 
-def with_items(content: bytes, file: str, key: str, items: list[Any]) -> bytes:
+def with_items(content: bytes, file: str, key: Key, items: list[str]) -> bytes:
     """`content` with `items` added to the list at the dotted `key`."""
     text = decode(content, file)
     document = tomlkit.parse(text.replace("\r\n", "\n"))
-    section, name = key.split(".")
+    section, name = key.section, key.word
     table = document.setdefault(section, tomlkit.table())
     if not isinstance(table.get(name), list):
         table[name] = tomlkit.array()

@@ -20,6 +20,11 @@ def parse(text: str) -> tuple[str, int | None] | None:
     return match[1], int(match[2]) if match[2] else None
 
 
+def entry_for(name: str, port: int) -> str:
+    """The narrowest entry of a list that allows this."""
+    return name if port in DEFAULT_PORTS else f"{name}:{port}"
+
+
 def covers(pattern: str, host: str, port: int | None) -> bool:
     """Whether a valid pattern allows a parsed host. `host` may be a pattern's, to compare two lists."""
     parsed = parse(pattern)

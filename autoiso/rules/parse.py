@@ -6,8 +6,9 @@ from typing import Any
 
 from autoiso.base.errors import Refusal
 from autoiso.rules import schema
+from autoiso.rules.keys import Key
 from autoiso.rules.rule import Rule
-from autoiso.rules.schema import Key
+from autoiso.rules.schema import Shape
 
 # Comments and strings, so that what they hold is not mistaken for a key, then bare words.
 _TOKEN = r'''(?s)#[^\n]*|"""(.*?)"""|\'\'\'(.*?)\'\'\'|"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|([\w-]+)'''
@@ -21,7 +22,7 @@ def decode(content: bytes, file: str) -> str:
         raise Refusal(f"{file}:{line}: is not UTF-8 text", "Save it as UTF-8.") from None
 
 
-def parse(content: bytes, file: str, keys: dict[str, Key] = schema.KEYS) -> list[Rule]:
+def parse(content: bytes, file: str, keys: dict[Key, Shape] = schema.MARKER) -> list[Rule]:
     text = decode(content, file)
     if not text.strip():
         return []
@@ -32,7 +33,8 @@ def parse(content: bytes, file: str, keys: dict[str, Key] = schema.KEYS) -> list
     except (ValueError, RecursionError) as error:
         cause, _, place = str(error).partition(" (at ")
         line = int(place.split()[1].rstrip(",")) if place.startswith("line") else text.rstrip().count("\n") + 1
-        raise Refusal(f"{file}:{line}: is not valid TOML: {cause}", "Correct it with `autoiso edit`.") from None
+        hint = "Correct it with `autoiso edit`." if keys is schema.MARKER else "Correct that line."
+        raise Refusal(f"{file}:{line}: is not valid TOML: {cause}", hint) from None
     return _Reader(file, keys, _Lines(text)).table(document, "", 0)
 
 
@@ -57,18 +59,18 @@ class _Lines:
 
 
 class _Reader:
-    def __init__(self, file: str, keys: dict[str, Key], lines: _Lines) -> None:
+    def __init__(self, file: str, keys: dict[Key, Shape], lines: _Lines) -> None:
         self.file = file
         self.keys = keys
         self.lines = lines
-        self.sections = {key.partition(".")[0] for key in keys if "." in key}
+        self.sections = {key.section for key in keys if key.section}
 
     def table(self, table: dict[str, Any], prefix: str, start: int) -> list[Rule]:
         rules = []
         for word, value in table.items():
             name, offset = prefix + word, self.lines.after(start, word)
             if name in self.keys:
-                rules += self._rules(name, value, offset)
+                rules += self._rules(Key(name), value, offset)
             elif name not in self.sections:
                 raise self._error(offset, f'unknown key "{name}"', self._suggestion(name))
             elif isinstance(value, dict):
@@ -77,23 +79,24 @@ class _Reader:
                 raise self._error(offset, f"{name} must be a table", f"Write [{name}] above its keys.")
         return rules
 
-    def _rules(self, name: str, value: Any, offset: int) -> list[Rule]:
-        key = self.keys[name]
-        if any(type(value) is type(word) and value == word for word in key.words):
+    def _rules(self, name: Key, value: Any, offset: int) -> list[Rule]:
+        shape = self.keys[name]
+        if any(type(value) is type(word) and value == word for word in shape.words):
             return [Rule(name, value, self.file, (self.lines.number(offset),))]
-        if key.item is None or not isinstance(value, dict if key.table else list):
-            raise self._error(offset, f"{name} cannot be {_show(value)}", f"Give {key.expected}.")
-        key_line, items, lines = self.lines.number(offset), [], []
+        if shape.item is None or not isinstance(value, dict if shape.table else list):
+            raise self._error(offset, f"{name} cannot be {_show(value)}", f"Give {shape.expected}.")
+        key_line, lines = self.lines.number(offset), []
+        items: list[Any] = []
         for word in value:
             offset = self.lines.after(offset, word)
-            item = value[word] if key.table else word
-            if key.table and not re.fullmatch(schema.VARIABLE_NAME, word):
+            item = value[word] if shape.table else word
+            if shape.table and not re.fullmatch(schema.VARIABLE_NAME, word):
                 raise self._error(offset, f"{_show(word)} is not a variable name", "Use letters, digits and _.")
-            if not key.item.accepts(item):
-                raise self._error(offset, f"{name} cannot hold {_show(item)}", f"Give {key.item.expected}.")
-            items.append((word, item) if key.table else item)
+            if not shape.item.accepts(item):
+                raise self._error(offset, f"{name} cannot hold {_show(item)}", f"Give {shape.item.expected}.")
+            items.append((word, item) if shape.table else item)
             lines.append(self.lines.number(offset))
-        if key.whole:
+        if shape.whole:
             return [Rule(name, tuple(items), self.file, tuple(lines or [key_line]))]
         return [Rule(name, item, self.file, (line,)) for item, line in zip(items, lines, strict=True)]
 
@@ -101,12 +104,13 @@ class _Reader:
         from difflib import get_close_matches
 
         section, _, word = name[:100].rpartition(".")
-        neighbours = {key.rpartition(".")[2]: key for key in self.keys if key.rpartition(".")[0] == section}
-        neighbours |= {} if section else {other: other for other in sorted(self.sections)}
-        elsewhere = [key for key in self.keys if key.rpartition(".")[2] == word]
-        if elsewhere:
-            table = elsewhere[0].rpartition(".")[0]
-            return f'"{word}" belongs {f"under [{table}]" if table else "above the first [table]"}.'
+        neighbours = [key.word for key in self.keys if key.section == section]
+        if not section:
+            neighbours += sorted(self.sections)
+        for key in self.keys:
+            if key.word == word:
+                place = f"under [{key.section}]" if key.section else "above the first [table]"
+                return f'"{word}" belongs {place}.'
         if close := get_close_matches(word.lower(), neighbours, 1):
             return f'Did you mean "{close[0]}"?'
         return f"Known here: {', '.join(neighbours)}."

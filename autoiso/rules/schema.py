@@ -1,72 +1,115 @@
-"""The keys of a marker, and the values that each takes."""
+"""Which keys each kind of file takes, and the shape of each key's value."""
 
 import re
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from autoiso.rules import hosts
+from autoiso.rules import hosts, keys
+from autoiso.rules.keys import Key
 
 
 class Item(NamedTuple):
+    """One entry of a list or a table. With no pattern, it is a port."""
+
     expected: str
-    accepts: Callable[[Any], bool]
+    pattern: str = ""  # Editors use it too, so it must mean the same in Python and in JavaScript.
+
+    def accepts(self, value: object) -> bool:
+        if not self.pattern:
+            return type(value) is int and 0 < value <= MAX_PORT
+        if self is _HOST:
+            return isinstance(value, str) and hosts.parse(value) is not None
+        return isinstance(value, str) and re.fullmatch(self.pattern, value) is not None
 
 
-class Key(NamedTuple):
+class Shape(NamedTuple):
+    meaning: str
     expected: str
-    item: Item | None = None  # if it takes a list or a table
-    words: tuple[Any, ...] = ()  # single values that it takes
-    whole: bool = False  # the list is one rule, not a rule per item
+    item: Item | None = None  # It is set if the key takes a list or a table.
+    words: tuple[bool | str, ...] = ()  # These are the single values that it takes.
+    whole: bool = False  # The list is one rule, and not a rule for each item.
     table: bool = False
 
 
-def _text(pattern: str) -> Callable[[Any], bool]:
-    return lambda value: isinstance(value, str) and re.fullmatch(pattern, value) is not None
-
-
+MAX_PORT = 65535
 VARIABLE_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
-_PATH = Item("a path of 1 to 4,096 characters", _text(r"[^\0]{1,4096}"))
-_PATTERN = Item("a path or gitignore pattern on one line", _text(r"(?!!?\s*\Z)[^\0\n\r]{1,4096}"))
-_PORT = Item("a port from 1 to 65535", lambda value: type(value) is int and 0 < value < 65536)
-_HOST = Item(
-    'a host such as "example.com", "*.example.org" or "example.com:8443"',
-    lambda value: isinstance(value, str) and hosts.parse(value) is not None,
-)
-_VARIABLE = Item('a variable name, with at most one "*"', _text(r"(?=.)\w*\*?\w*"))
-_STRING = Item("a string", _text(r"[^\0]{0,65536}"))
+_PATH = Item("a path of 1 to 4,096 characters", r"[^\x00]{1,4096}")
+_PATTERN = Item("a path or gitignore pattern on one line", r"(?!!?\s*$)[^\x00\n\r]{1,4096}")
+_PORT = Item("a port from 1 to 65535")
+_HOST = Item('a host such as "example.com", "*.example.org" or "example.com:8443"', r"(\*\.)?[\w.:\[\]-]+")
+_VARIABLE = Item('a variable name, with at most one "*"', r"(?=.)\w*\*?\w*")
+_STRING = Item("a string", r"[^\x00]{0,65536}")
+_PROFILE = Item("a profile's name", r"\w[\w.-]{0,63}")
+_PROGRAM = Item("a program's name", r"\w[\w.+-]*")
+_FOLDER = Item('a path that starts with "/" or "~/"', r"~|~?/[^\x00]{0,4096}")
 
-_PATHS = Key('a list of paths, such as ["~/data"]', _PATH)
-_PATTERNS = Key('a list of paths or patterns, such as [".env*"]', _PATTERN, whole=True)
-_CREDENTIAL = Key('true, false or "ask"', words=(True, False, "ask"))
-_VARIABLES = Key('a list of names, such as ["RUST_*"]', _VARIABLE)
-_SETTINGS = Key('a table of strings, such as { NAME = "value" }', _STRING, table=True)
 
-CREDENTIALS = ("git", "gh", "ssh_agent", "gpg_agent")
+def _paths(meaning: str) -> Shape:
+    return Shape(meaning, 'a list of paths, such as ["~/data"]', _PATH)
 
-KEYS = {
-    "use": Key('a list of profiles, such as ["gui"]', Item("a profile's name", _text(r"\w[\w.-]{0,63}"))),
-    "project": Key('"marker"', words=("marker",)),
-    "files.read": _PATHS,
-    "files.write": _PATHS,
-    "files.devices": _PATHS,
-    "files.protect": _PATTERNS,
-    "files.deny": _PATTERNS,
-    "network.internet": Key("true, false or a list of hosts", _HOST, (True, False), whole=True),
-    "network.local": Key("true, false or a list of ports", _PORT, (True, False), whole=True),
-    "network.publish": Key("a list of ports, such as [3000]", _PORT),
-    **{f"credentials.{name}": _CREDENTIAL for name in CREDENTIALS},
-    "env.pass": _VARIABLES,
-    "env.set": _SETTINGS,
+
+def _patterns(meaning: str) -> Shape:
+    return Shape(meaning, 'a list of paths or patterns, such as [".env*"]', _PATTERN, whole=True)
+
+
+def _credential(what: str) -> Shape:
+    return Shape(f"Whether the sandbox may use your {what}.", 'true, false or "ask"', words=(True, False, "ask"))
+
+
+def _variables(meaning: str) -> Shape:
+    return Shape(meaning, 'a list of names, such as ["RUST_*"]', _VARIABLE)
+
+
+def _settings(meaning: str) -> Shape:
+    return Shape(meaning, 'a table of strings, such as { NAME = "value" }', _STRING, table=True)
+
+
+MARKER = {
+    Key.USE: Shape("Profiles to apply.", 'a list of profiles, such as ["gui"]', _PROFILE),
+    Key.PROJECT: Shape("This folder is one project, whatever repositories it holds.", '"marker"', words=("marker",)),
+    Key.READ: _paths("Paths that the sandbox may read."),
+    Key.WRITE: _paths("Paths that the sandbox may read and write."),
+    Key.DEVICES: _paths("Devices that the sandbox may use."),
+    Key.PROTECT: _patterns("What is read-only, even in the project."),
+    Key.DENY: _patterns("What is hidden, even in the project."),
+    Key.INTERNET: Shape(
+        "All of the internet, none, or these hosts.", "true, false or a list of hosts", _HOST, (True, False), whole=True
+    ),
+    Key.LOCAL: Shape(
+        "This machine and its LAN, neither, or these loopback ports.",
+        "true, false or a list of ports",
+        _PORT,
+        (True, False),
+        whole=True,
+    ),
+    Key.PUBLISH: Shape("Ports inside that the host can reach.", "a list of ports, such as [3000]", _PORT),
+    Key.GIT: _credential("git login for this project's remotes"),
+    Key.GH: _credential("gh login"),
+    Key.SSH_AGENT: _credential("ssh agent"),
+    Key.GPG_AGENT: _credential("gpg agent"),
+    Key.ENV_PASS: _variables("Variables that keep the host's value."),
+    Key.ENV_SET: _settings("Variables to set."),
 }
 
-HOME_LISTS = ("dotfiles", "tools", "commands", "seed", "approvals", "folders", "path")
+# The user's config takes these too.
+PROFILE = MARKER | {
+    **dict.fromkeys(keys.HOME_LISTS, _paths("What comes into the private home.")),
+    Key.ONLY_PROJECT: Shape("Nothing but the project is writable.", "true", words=(True,)),
+    Key.HOME_LOGINS: _paths("An agent's login files."),
+    Key.HOME_PROGRAMS: Shape("Programs that come along.", "a list of programs", _PROGRAM),
+    Key.HOME_SET: _settings("Variables that name a path in the private home."),
+    Key.HOME_ENV: _variables("Variables that pass, without any password in a URL."),
+}
 
-# Only in profiles and the user's config.
-PROFILE_KEYS = KEYS | {
-    **{f"home.{name}": _PATHS for name in HOME_LISTS},
-    "files.only_project": Key("true", words=(True,)),
-    "home.logins": _PATHS,
-    "home.programs": Key("a list of programs", Item("a program's name", _text(r"\w[\w.+-]*"))),
-    "home.set": _SETTINGS,
-    "home.env": _VARIABLES,
+# In the administrator's file, these list what may be granted. An empty list allows nothing, so each is one rule.
+LIMITS = (Key.READ, Key.WRITE, Key.DEVICES, Key.PUBLISH, Key.ENV_PASS)
+
+ADMIN = {
+    **{key: MARKER[key] for key in (Key.DENY, Key.PROTECT, *keys.SWITCHES)},
+    **{key: MARKER[key]._replace(whole=True) for key in LIMITS},
+    **{
+        key: Shape("Whether it is allowed.", "true or false", words=(True, False))
+        for key in Key
+        if key.section == "bypass"
+    },
+    Key.REQUIRE: Shape("Folders that are isolated with or without a marker.", "a list of folders", _FOLDER),
 }

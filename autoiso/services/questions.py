@@ -4,122 +4,135 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
 
+from autoiso.base.keeper_messages import Question, RequestedCommand
+from autoiso.base.pane_messages import Join
 from autoiso.launcher.tmux_pane import Pane
-from autoiso.linux.loop import wait_readable
+from autoiso.linux import helpers, process
 from autoiso.project import programs
 from autoiso.state.answers import Answers
 
 ONCE, ALWAYS, NEVER, NO = "once", "always", "never", "no"
 PATIENCE_SECONDS = 90
 MAX_PENDING = 20
-_CHOICES = {ONCE: "until this sandbox ends", ALWAYS: "for this project", NEVER: "and do not ask again"}
+# An answer from among these is remembered.
+_LASTING = {ONCE: "until this sandbox ends", ALWAYS: "for this project", NEVER: "and do not ask again"}
 # After a popup is dismissed, the next waits this long, and twice as long each time after that.
 _FIRST_PAUSE_SECONDS = 15
+_POPUP_SECONDS = 24 * 3600
 # The variables by which the popup finds this keeper.
 _LOCATING = ("HOME", "XDG_RUNTIME_DIR", "XDG_STATE_HOME", "XDG_CONFIG_HOME")
 
 
-class Request:
-    def __init__(self, kind: str, subject: str, question: list[str], choices: dict[str, str]) -> None:
-        self.id = os.urandom(3).hex()
-        self.kind = kind
-        self.subject = subject
-        self.question = question
-        self.choices = choices  # besides no
-        self.details: dict[str, Any] = {}
+class OpenQuestion:
+    def __init__(
+        self,
+        kind: str,
+        subject: str,
+        lines: list[str],
+        choices: dict[str, str],
+        command: RequestedCommand | None = None,
+    ) -> None:
+        self.question = Question(os.urandom(3).hex(), kind, subject, lines, choices, command)
         self.answer = NO
         self.answered = threading.Event()
-        self.shown = False
-
-    def fields(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("id", "kind", "subject", "question", "choices", "details")}
 
 
-class Requests:
-    """Used from many threads."""
+class Questions:
+    """Many threads use this."""
 
-    def __init__(self, project: str, panes: Callable[[], list[Pane]], say: Callable[[str], None]) -> None:
+    def __init__(self, project: str, panes: Callable[[], list[Join]], say: Callable[[str], None]) -> None:
         self.answers = Answers(project)
         self.panes = panes
         self.say = say
-        self.pending: dict[str, Request] = {}
-        self.granted: set[tuple[str, str]] = set()
+        self.granted: set[tuple[str, str]] = set()  # Each kind and subject here is allowed until the sandbox ends.
+        self._pending: dict[str, OpenQuestion] = {}
         self._lock = threading.Lock()
         self._popup_open = False
         self._pause = self._quiet_until = 0.0
 
+    def waiting(self) -> list[Question]:
+        return [each.question for each in list(self._pending.values())]
+
+    def allowed_hosts(self) -> list[str]:
+        """The hosts that the person has allowed beyond the policy's list."""
+        return self.answers.allowed("host") + [subject for kind, subject in list(self.granted) if kind == "host"]
+
     def standing_answer(self, kind: str, subject: str) -> bool | None:
         return (kind, subject) in self.granted or self.answers.get(kind, subject)
 
-    def ask(self, kind: str, subject: str, question: list[str]) -> bool:
+    def ask(self, kind: str, subject: str, lines: list[str]) -> bool:
         """Waits for the answer, unless there is one already."""
         if (known := self.standing_answer(kind, subject)) is not None:
             return known
-        request = self.file(
-            Request(kind, subject, question, _CHOICES), f"{question[0]} Answer with `autoiso requests`."
-        )
-        return self.wait(request) in (ONCE, ALWAYS)
+        return self.wait(self.file(OpenQuestion(kind, subject, lines, _LASTING))) in (ONCE, ALWAYS)
 
-    def suggest(self, kind: str, subject: str, question: list[str], notice: str) -> None:
-        """A question that nothing waits for."""
-        self.file(Request(kind, subject, question, _CHOICES), notice)
+    def suggest(self, kind: str, subject: str, lines: list[str], notice: str) -> None:
+        """Files a question that nothing waits for."""
+        self.file(OpenQuestion(kind, subject, lines, _LASTING), notice)
 
-    def wait(self, request: Request, withdrawn: int | None = None) -> str:
+    def wait(self, asked: OpenQuestion, withdrawn: int | None = None) -> str:
         """`withdrawn` is a descriptor that becomes readable if the asker gives up."""
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while not request.answered.wait(0.2) and time.monotonic() < deadline:
-            if withdrawn is not None and wait_readable(withdrawn, 0):
+        while not asked.answered.wait(0.2) and time.monotonic() < deadline:
+            if withdrawn is not None and process.wait_readable(withdrawn, 0):
                 break
-        self.answer(request.id, NO)
-        return request.answer
+        self.answer(asked.question.id, NO)
+        return asked.answer
 
-    def file(self, request: Request, notice: str) -> Request:
+    def file(self, asked: OpenQuestion, notice: str = "") -> OpenQuestion:
+        """Returns the one to wait for, which is an earlier one if that asks the same."""
+        question = asked.question
+        notice = notice or f"{question.lines[0]} Answer with `autoiso requests`."
         with self._lock:
-            for other in self.pending.values():
-                if (other.kind, other.subject) == (request.kind, request.subject):
+            of_kind = [other for other in self._pending.values() if other.question.kind == question.kind]
+            for other in of_kind:
+                if other.question.subject == question.subject:
                     return other
-            if sum(other.kind == request.kind for other in self.pending.values()) >= MAX_PENDING:
-                request.answered.set()
-                return request
-            self.pending[request.id] = request
-            panes = self.panes()
-            pops_up = bool(panes) and not self._popup_open and time.monotonic() >= self._quiet_until
+            if len(of_kind) >= MAX_PENDING:
+                asked.answered.set()
+                return asked
+            self._pending[question.id] = asked
+            in_tmux = [pane.tmux for pane in self.panes() if pane.tmux]
+            pops_up = bool(in_tmux) and not self._popup_open and time.monotonic() >= self._quiet_until
             self._popup_open |= pops_up
         if pops_up:
-            threading.Thread(target=self._pop_up, args=(panes[-1], request, notice), daemon=True).start()
+            helpers.start_thread("autoiso-keeper's popup", lambda: self._pop_up(Pane(in_tmux[-1]), asked, notice))
         else:
             self.say(notice)
-        return request
+        return asked
 
-    def answer(self, request_id: str, choice: str) -> bool:
+    def answer(self, question_id: str, choice: str) -> bool:
         with self._lock:
-            request = self.pending.pop(request_id, None)
-        if request is None:
+            asked = self._pending.pop(question_id, None)
+        if asked is None:
             return False
-        request.answer = choice if choice in request.choices else NO
+        question = asked.question
+        asked.answer = choice if choice in question.choices else NO
         try:
-            if request.choices is _CHOICES and request.answer in (ALWAYS, NEVER):
-                self.answers.set(request.kind, request.subject, request.answer == ALWAYS)
-            elif request.choices is _CHOICES and request.answer == ONCE:
-                self.granted.add((request.kind, request.subject))
+            if question.choices is _LASTING and asked.answer in (ALWAYS, NEVER):
+                self.answers.set(question.kind, question.subject, asked.answer == ALWAYS)
+            elif question.choices is _LASTING and asked.answer == ONCE:
+                self.granted.add((question.kind, question.subject))
         finally:
-            request.answered.set()
+            asked.answered.set()
         return True
 
-    def _pop_up(self, pane: Pane, request: Request, notice: str) -> None:
+    def _pop_up(self, pane: Pane, asked: OpenQuestion, notice: str) -> None:
         import shlex
 
         # tmux 3.2 has no option for a popup's variables.
         settings = " ".join(f"{name}={shlex.quote(os.environ[name])}" for name in _LOCATING if name in os.environ)
-        command = ["/bin/sh", "-c", f'{settings} exec "$0" requests --popup {request.id}', programs.own("autoiso")]
+        script = f'{settings} exec "$0" requests --popup {asked.question.id}'
         popup = ["display-popup", "-E", "-w", "90%", "-h", "70%", "-d", "/", "-t", pane.id]
-        programs.output(pane.argv([*popup, *command]), {}, patience=None)
-        if not request.answered.is_set():
-            self.say(notice)  # No client is attached, or it was closed unread.
+        try:
+            argv = pane.argv([*popup, "/bin/sh", "-c", script, programs.own("autoiso")])
+            programs.output(argv, {}, seconds=_POPUP_SECONDS)
+        except OSError:
+            pass  # tmux has gone, so the notice below is all that can be done.
+        if not asked.answered.is_set():
+            self.say(notice)  # No client is attached, or the popup was closed unread.
         with self._lock:
-            dismissed = request.answer == NO
-            self._pause = max(_FIRST_PAUSE_SECONDS, 2 * self._pause) if dismissed else 0
+            self._pause = max(_FIRST_PAUSE_SECONDS, 2 * self._pause) if asked.answer == NO else 0
             self._quiet_until = time.monotonic() + self._pause
             self._popup_open = False

@@ -28,11 +28,15 @@ class Answers:
             files.write(self.file, json.dumps({"format": FORMAT, **stored}).encode())
 
     def all(self) -> dict[str, bool]:
-        """By "KIND SUBJECT"."""
+        """Each key is a kind, a space and a subject."""
         return self._load()["answers"]
 
     def get(self, kind: str, subject: str) -> bool | None:
         return self.all().get(f"{kind} {subject}")
+
+    def allowed(self, kind: str) -> list[str]:
+        prefix = f"{kind} "
+        return [key.removeprefix(prefix) for key, yes in self.all().items() if yes and key.startswith(prefix)]
 
     def set(self, kind: str, subject: str, allowed: bool) -> None:
         self._update("answers", {f"{kind} {subject}": allowed})

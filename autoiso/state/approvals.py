@@ -1,4 +1,4 @@
-"""What the person approved of each marker, and the ratchet that keeps its restrictions."""
+"""What the person approved of each marker, and the restrictions that it once had."""
 
 import json
 import os
@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
-from autoiso.policy import switches
-from autoiso.policy.merge import RESTRICTING
+from autoiso.rules.keys import Key
 from autoiso.rules.rule import Rule
 from autoiso.state import path_sets
 
@@ -17,32 +16,10 @@ _MAX_RECORD = 64 << 20
 
 
 class Record(NamedTuple):
-    approved: tuple[Rule, ...] = ()  # apply in full
-    held: tuple[Rule, ...] = ()  # were seen or once approved; they only take away
-    digest: str = ""  # of an approved bash marker
+    approved: tuple[Rule, ...] = ()  # These apply in full.
+    held: tuple[Rule, ...] = ()  # These were seen or once approved, and only take away.
+    digest: str = ""  # An approved bash marker has one.
     approved_at: int = 0
-
-    def after_seeing(self, current: list[Rule]) -> "Record":
-        """The ratchet. A grant that leaves the marker needs approval to return; a restriction stays."""
-        approved = {rule.statement for rule in self.approved}
-        present = {rule.statement for rule in current}
-        # An edited switch keeps its approved value, and the new one caps that.
-        edited = {rule.key for rule in current if rule.key in switches.KEYS and rule.statement not in approved}
-        withdrawn = [rule for rule in self.approved if rule.statement not in present and rule.key not in edited]
-        unapproved = [rule for rule in current if rule.statement not in approved]
-        held = {r.statement: r for r in [*self.held, *withdrawn, *unapproved] if r.key.startswith(RESTRICTING)}
-        # A list that has only grown makes its earlier self redundant.
-        for rule in current:
-            if rule.key in ("files.deny", "files.protect"):
-                held = {s: r for s, r in held.items() if r is rule or r.key != rule.key or not _implies(rule, r)}
-        kept = [rule for rule in current if rule.statement in approved]
-        kept += [rule for rule in self.approved if rule.key in edited]
-        return self._replace(approved=tuple(kept), held=tuple(held.values()))
-
-
-def _implies(longer: Rule, shorter: Rule) -> bool:
-    start, rest = longer.value[: len(shorter.value)], longer.value[len(shorter.value) :]
-    return start == shorter.value and not any(text.startswith("!") for text in rest)
 
 
 def approval(rules: list[Rule], script_digest: str = "") -> Record:
@@ -64,11 +41,12 @@ def load(marker: str) -> Record:
         return Record()
     try:
         stored = json.loads(content)
-        if stored["format"] > FORMAT:
+        known = {key.value for key in Key}
+        if stored["format"] > FORMAT or any(rule[0] not in known for rule in stored["approved"] + stored["held"]):
             raise Refusal(f"{file}: was written by a newer autoiso", "Upgrade autoiso.")
-        approved, held = (tuple(map(Rule.from_json, stored[name])) for name in ("approved", "held"))
+        approved, held = (tuple(map(Rule.from_plain, stored[name])) for name in ("approved", "held"))
         return Record(approved, held, str(stored["digest"]), int(stored["approved_at"]))
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, LookupError, TypeError):
         hint = f"Run `autoiso trust` in {os.path.dirname(marker)} to approve the marker afresh."
         raise Damaged(f"{file}: the approval of {marker} is damaged", hint) from None
 
@@ -78,10 +56,10 @@ class Damaged(Refusal):
 
 
 def save(marker: str, record: Record) -> None:
-    """For a marker that marks its folder."""
+    """Stores the record of a marker that marks its folder."""
     folder = os.path.dirname(marker)
     path_sets.MARKED.add(folder)
-    whole = any(rule.key == "project" for rule in record.approved)
+    whole = any(rule.key is Key.PROJECT for rule in record.approved)
     if not whole:
         path_sets.WHOLE.discard(folder)
     share(marker, record)

@@ -2,12 +2,12 @@
 
 import json
 import os
-from typing import Any
 
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
-from autoiso.base.wire import Channel
-from autoiso.linux import process
+from autoiso.base.values import Value
+from autoiso.linux import process, walk
+from autoiso.state import tickets
 from autoiso.state.tickets import Ticket
 
 
@@ -16,8 +16,18 @@ def _folder() -> str:
 
 
 def project_lock(project: str) -> files.Lock:
-    """Held to start a sandbox of the project."""
+    """It is held to start a sandbox of the project."""
     return files.Lock(paths.project_dir(project), "start")
+
+
+class SandboxInfo(Value):
+    project: str
+    pid: int  # This is the spawner's, as the host sees it.
+    started: int
+    writable: list[str]  # These are the host's folders that the sandbox can write.
+
+    def can_write(self, path: str) -> bool:
+        return any(paths.is_within(path, folder) for folder in self.writable)
 
 
 class Instance:
@@ -25,12 +35,12 @@ class Instance:
         self.name = name
         self.folder = f"{_folder()}/{name}"
         self.socket = f"{self.folder}/keeper.sock"
-        self.outlets = f"{self.folder}/outlets"  # seen inside
+        self.services = f"{self.folder}/services"  # The sandbox sees this folder.
 
     @classmethod
     def create(cls, project: str, sandbox_id: str) -> "Instance":
         instance = cls(f"{paths.digest(project)}.{sandbox_id}.{os.urandom(4).hex()}")
-        files.make_private_dirs(instance.outlets)
+        files.make_private_dirs(instance.services)
         return instance
 
     @classmethod
@@ -42,47 +52,26 @@ class Instance:
     def sandbox_id(self) -> str:
         return self.name.split(".")[1]
 
-    def save_info(self, project: str, pid: int) -> None:
-        info = {"project": project, "pid": pid, "started": int(process.stat_fields(pid)[process.START_TIME])}
-        files.write(f"{self.folder}/info.json", json.dumps(info).encode(), durable=False)
+    def save_info(self, project: str, pid: int, writable: list[str]) -> None:
+        info = SandboxInfo(project, pid, int(process.stat_fields(pid)[process.START_TIME]), writable)
+        files.write(f"{self.folder}/info.json", json.dumps(info.fields()).encode(), durable=False)
 
-    def info(self) -> dict[str, Any] | None:
-        """None unless the sandbox's processes still run, with or without their keeper."""
+    def info(self) -> SandboxInfo | None:
+        """Returns None unless the sandbox's processes still run, with or without their keeper."""
         try:
-            info: dict[str, Any] = json.loads(files.read(f"{self.folder}/info.json") or b"")
-            fields = process.stat_fields(info["pid"])
-            return info if fields[0] != b"Z" and int(fields[process.START_TIME]) == info["started"] else None
+            stored = json.loads(files.read(f"{self.folder}/info.json") or b"")
+            # A sandbox that release 0.1.0 started may still run, and does not say where it can write.
+            writable = dict(stored).get("writable", ["/"])
+            info = SandboxInfo(stored["project"], stored["pid"], stored["started"], writable)
+            fields = process.stat_fields(info.pid)
         except (ValueError, KeyError, TypeError, OSError, Refusal):
             return None
-
-    def connect(self) -> Channel | None:
-        return Channel.connect(self.socket)
-
-    def has_keeper(self) -> bool:
-        if keeper := self.connect():
-            keeper.close()
-        return keeper is not None
-
-    def ask(self, *message: str) -> list[str]:
-        """The keeper's reply, or [] if it is gone."""
-        keeper = self.connect()
-        if keeper is None:
-            return []
-        try:
-            return keeper.receive()[1:] if keeper.send(*message) else []
-        finally:
-            keeper.close()
+        is_same_process = int(fields[process.START_TIME]) == info.started
+        return info if is_same_process and fields[process.STATE] != b"Z" else None
 
     def remove(self) -> None:
-        tickets = f"{paths.runtime_dir()}/tickets"
-        for name in files.names(tickets):
-            ticket = Ticket.load(f"{tickets}/{name}")
+        for name in files.names(tickets.folder()):
+            ticket = Ticket.load(f"{tickets.folder()}/{name}")
             if ticket is None or ticket.socket == self.socket:
-                files.remove(f"{tickets}/{name}")
-        for folder, _, names in os.walk(self.folder, topdown=False):
-            for name in names:
-                files.remove(f"{folder}/{name}")
-            try:
-                os.rmdir(folder)
-            except FileNotFoundError:
-                pass  # A starter was clearing it away too.
+                files.remove(f"{tickets.folder()}/{name}")
+        walk.remove_tree(self.folder)

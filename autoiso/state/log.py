@@ -7,10 +7,12 @@ from typing import Any
 
 from autoiso.base import files, paths
 
-MAX_SIZE = 256 << 10  # of each of the two files
-REFUSED, ALLOWED = "refused", "allowed"
+MAX_SIZE = 256 << 10  # There are two files, each of up to this size.
+REFUSED, ALLOWED, FAILED = "refused", "allowed", "failed"
 _REPEAT_SECONDS = 5
+_COLUMNS = ("kind", "verdict", "subject", "detail")
 _MAX_FIELD = 300
+_MAX_RECENT = 100
 
 
 class Log:
@@ -22,8 +24,10 @@ class Log:
         now, event = time.time(), (kind, verdict, subject[:_MAX_FIELD], detail[:_MAX_FIELD])
         if now - self._recent.get(event, 0) < _REPEAT_SECONDS:
             return
-        self._recent = {event: now} | (self._recent if len(self._recent) < 100 else {}) | {event: now}
-        row = dict(zip(("kind", "verdict", "subject", "detail"), event, strict=True))
+        if len(self._recent) >= _MAX_RECENT:
+            self._recent = {}
+        self._recent[event] = now
+        row = dict(zip(_COLUMNS, event, strict=True))
         try:
             with open(os.open(self.file, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "w") as file:
                 file.write(json.dumps({"time": int(now), **row}) + "\n")
@@ -37,7 +41,8 @@ class Log:
         for file in (f"{self.file}.1", self.file):
             for line in (files.read(file, 64 * MAX_SIZE) or b"").splitlines():
                 try:
-                    rows.append(dict(json.loads(line)))
-                except (ValueError, TypeError):
-                    continue  # cut short by a crash
+                    stored = json.loads(line)
+                    rows.append({"time": int(stored["time"])} | {name: str(stored[name]) for name in _COLUMNS})
+                except (ValueError, KeyError, TypeError):
+                    continue  # A crash cut this line short.
         return rows

@@ -41,10 +41,6 @@ class _MirroredPathSet(PathSet):
     def __contains__(self, path: str) -> bool:
         return len(os.fsencode(self.file(path))) < _PATH_MAX and super().__contains__(path)
 
-    def members(self) -> list[str]:
-        found = (folder for folder, _, names in os.walk(self.folder) if paths.MARKER in names)
-        return sorted(folder[len(self.folder) :] or "/" for folder in found)
-
 
 # Folders whose marker was seen. They stay marked if it disappears.
 MARKED = _MirroredPathSet("marked")
@@ -58,7 +54,7 @@ WRITABLE = PathSet("writable")
 SHARED_LOGINS = PathSet("shared-logins")
 # Denied files that were renamed while masked. They stay hidden under the new name.
 RENAMED = PathSet("renamed")
-# What the person accepted in `autoiso review`; see `ledger.acceptance`.
+# What the person accepted in `autoiso review`; see `reviews.acceptance`.
 ACCEPTED = PathSet("accepted")
 # Projects that the person has turned off.
 OFF = PathSet("off")

@@ -5,23 +5,14 @@ import stat
 from typing import NamedTuple
 
 from autoiso.base import files
-from autoiso.bubblewrap import view as kinds
-from autoiso.bubblewrap.view import View
 from autoiso.linux import mounts
 
 MAX_SIZE = 64 << 20
 
 
 class PrivateFile(NamedTuple):
-    root: str  # a host folder that no sandbox can replace
+    root: str  # This is a host folder that no sandbox can replace.
     relative: str
-
-    @classmethod
-    def at(cls, view: View, inside: str) -> "PrivateFile | None":
-        """None unless that path is in one of the project's private folders."""
-        holder = view.at(inside.removesuffix("/."))
-        relative = inside[len(holder.path) + 1 :]
-        return cls(holder.source, relative) if holder.kind == kinds.PRIVATE and relative else None
 
     @property
     def path(self) -> str:

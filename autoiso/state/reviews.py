@@ -5,7 +5,7 @@ import os
 import time
 from typing import NamedTuple
 
-from autoiso.base import files, paths
+from autoiso.base import errors, files, paths
 from autoiso.linux import entries
 from autoiso.linux.entries import Entry
 from autoiso.state import path_sets
@@ -26,19 +26,29 @@ class Item(NamedTuple):
     time: int
 
 
-def acceptance(path: str, content: object) -> str:
+Content = Entry | tuple[str, str | None] | None  # A file, one of git's settings, or the lack of a file.
+
+
+def _spelling(content: Content) -> str:
+    """Stored names are digests of this text, so it is part of the format and follows no class's name."""
+    if isinstance(content, Entry):
+        return f"Entry(kind={content.kind!r}, content={content.content!r})"
+    return "None" if content is None else f"({content[0]!r}, {content[1]!r})"
+
+
+def acceptance(path: str, content: Content) -> str:
     """What `path_sets.ACCEPTED` holds for something that the person has decided to have."""
-    return f"{path}\0{paths.digest(repr(content))}"
+    return f"{path}\0{paths.digest(_spelling(content))}"
 
 
-def is_accepted(path: str, content: object) -> bool:
+def is_accepted(path: str, content: Content) -> bool:
     return acceptance(path, content) in path_sets.ACCEPTED
 
 
 class ReviewQueue:
     def __init__(self, project: str) -> None:
         self.folder = f"{paths.project_dir(project)}/review"
-        self.attic = f"{paths.project_dir(project)}/set-aside"
+        self.kept_copies = f"{paths.project_dir(project)}/set-aside"
         self.additions = 0
 
     def count(self) -> int:
@@ -46,17 +56,17 @@ class ReviewQueue:
 
     def notices(self) -> list[str]:
         count = self.count()
-        return [f"{count} change{'s' * (count > 1)} that the host would run: see `autoiso review`"] if count else []
+        return [f"{errors.counted(count, 'change')} that the host would run: see `autoiso review`"] if count else []
 
     def items(self) -> list[Item]:
         found = (self._load(name.removesuffix(".json")) for name in files.names(self.folder))
         return sorted((item for item in found if item), key=lambda item: item.time)
 
     def kept_copy(self, item: Item) -> str:
-        return f"{self.attic}/{item.id}-{item.time}/{os.path.basename(item.path)}"
+        return f"{self.kept_copies}/{item.id}-{item.time}/{os.path.basename(item.path)}"
 
     def set_aside(self, path: str, before: Entry | None, after: Entry) -> None:
-        """Recorded first, so that a crash in between hides nothing."""
+        """It is recorded first, so that a crash in between hides nothing."""
         item = self._save(SET_ASIDE, path, before, after)
         entries.move(path, self.kept_copy(item))
         if before:
@@ -96,4 +106,5 @@ class ReviewQueue:
 
 def _id(kind: str, path: str, after: Entry | None) -> str:
     """A file has one entry however often it changes. Each thing set aside has its own."""
-    return paths.digest(repr((kind, path, None if kind == CHANGED else after)))[:8]
+    content = _spelling(None if kind == CHANGED else after)
+    return paths.digest(f"({kind!r}, {path!r}, {content})")[:8]

@@ -1,4 +1,4 @@
-"""What a launch asks for, and the ticket that remembers the answer.
+"""The ticket that remembers which sandbox a launch gets.
 
 Working out a policy is slow, so the keeper does it and leaves a ticket: the sandbox to join, with
 every file and variable that the answer depends on. A launch that finds them unchanged skips the work.
@@ -9,33 +9,24 @@ import os
 
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
-from autoiso.project.resolve import Location
-
-Flags = list[tuple[str, str]]  # (option without dashes, value)
 
 
-def _stamp(path: str) -> str:
+def stamp_of(path: str) -> str:
     try:
         info = os.stat(path)
     except OSError:
         return ""
-    return f"{info.st_ino}:{info.st_size}:{info.st_mtime_ns}"
+    return f"{info.st_ino}:{info.st_size}:{info.st_ctime_ns}"  # Unlike mtime, a sandbox cannot set this back.
+
+
+def folder() -> str:
+    return f"{paths.runtime_dir()}/tickets"
 
 
 def code_stamp() -> str:
-    """Changes on an upgrade, so that a new launcher never talks to an old keeper."""
-    return f"{paths.PACKAGE}:{_stamp(__file__)}"
-
-
-class Request:
-    def __init__(self, location: Location, flags: Flags) -> None:
-        self.location = location
-        self.flags = flags
-        # Relative paths in flags start at the working directory.
-        spelled = repr((location.cwd, flags)) if flags else ""
-        parts = [code_stamp(), paths.home(), paths.config_dir(), paths.state_dir(), location.tree_identity()]
-        name = paths.digest("\0".join([*parts, spelled, *location.marked]))
-        self.ticket_file = f"{paths.runtime_dir()}/tickets/{name}"
+    """This changes on an upgrade, so that a new launcher never talks to an old keeper."""
+    info = os.stat(__file__)
+    return f"{paths.PACKAGE}:{info.st_ino}:{info.st_mtime_ns}"
 
 
 class Inputs:
@@ -51,18 +42,19 @@ class Inputs:
         return self.files[path]
 
     def stamp(self, path: str) -> None:
-        """Cheaper than reading, and as exact for a file that is only ever replaced whole."""
-        self.stamps[path] = _stamp(path)
+        """A stamp is cheaper than reading, and as exact for a file that is only ever replaced whole."""
+        self.stamps[path] = stamp_of(path)
 
     def variable(self, name: str) -> str | None:
         self.variables[name] = os.environ.get(name)
         return self.variables[name]
 
-    def unchanged(self) -> bool:
+    def unchanged(self, just_read: bool = False) -> bool:
+        """A bash marker may look at a folder that never stops changing, so the stamps of a new ticket are believed."""
         try:
             return (
                 all(os.environ.get(name) == value for name, value in self.variables.items())
-                and all(_stamp(path) == stamp for path, stamp in self.stamps.items())
+                and (just_read or all(stamp_of(path) == stamp for path, stamp in self.stamps.items()))
                 and all(files.read(path) == content for path, content in self.files.items())
             )
         except Refusal:
@@ -74,7 +66,7 @@ class Ticket:
         self.inputs = Inputs()
         self.socket = ""
         self.notices: list[str] = []
-        self.env_defaults: list[str] = []  # passed with any password in a URL removed
+        self.env_defaults: list[str] = []  # These pass with any password in a URL removed.
         self.env_passed: list[str] = []
         self.env_set: dict[str, str] = {}
         self.env_unset: list[str] = []

@@ -4,12 +4,13 @@ import pytest
 
 from autoiso.base.errors import Refusal
 from autoiso.policy.patterns import PatternList
+from autoiso.rules.keys import Key
 from autoiso.rules.rule import Rule
 from autoiso.state.tickets import Inputs
 
 
 def pattern_list(*entries):
-    return PatternList(Rule("files.deny", entries, "/p/.isolate", (3,) * len(entries)), "/p", Inputs())
+    return PatternList(Rule(Key.DENY, entries, "/p/.isolate", (3,) * len(entries)), "/p", Inputs())
 
 
 def matches(entries, path):

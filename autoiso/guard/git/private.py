@@ -44,7 +44,7 @@ class PrivateGit:
     def __init__(self, project: str, git_dir: str) -> None:
         self.git_dir = git_dir
         name = paths.digest(git_dir)
-        self.root = os.path.realpath(paths.private_git_dir(project))
+        self.root = paths.real(paths.private_git_dir(project))
         self.inside = f"{paths.INSIDE_GIT}/{name}"
         self.config = PrivateFile(self.root, f"{name}/config")
         self.hooks = PrivateFile(self.root, f"{name}/hooks")

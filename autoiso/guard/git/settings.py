@@ -3,9 +3,11 @@
 import os
 import re
 
+from autoiso.base import paths
 from autoiso.project import resolve
-
-Setting = tuple[str, str | None]
+from autoiso.project.git_config import Setting as Setting
+from autoiso.project.git_config import serialize as serialize
+from autoiso.project.git_config import split
 
 _HOST = r"[A-Za-z0-9][\w.-]*"
 _USER = r"(?:\w[\w.-]*@)?"
@@ -31,13 +33,6 @@ _PLAIN_VALUES = (
 _PLAIN_ALIAS = r"(?:add|branch|checkout|commit|diff|log|restore|show|stash|status|switch)(?: (?!.*--ou).*)?"
 
 
-def split(key: str) -> tuple[str, str, str]:
-    """Section, subsection and variable."""
-    section, _, rest = key.partition(".")
-    subsection, _, variable = rest.rpartition(".")
-    return section, subsection, variable
-
-
 def _remotes(settings: list[Setting]) -> set[str]:
     return {split(key)[1] for key, _ in settings if key.startswith("remote.") and key.endswith(".url")}
 
@@ -53,7 +48,7 @@ def _is_risky(key: str, value: str, remotes: set[str], git_dir: str) -> bool:
     if section == "alias":
         return not re.fullmatch(_PLAIN_ALIAS, value)
     if variable in ("url", "pushurl") and section in ("remote", "submodule"):
-        is_local = value.startswith("/") and not resolve.could_be_planted(os.path.realpath(value))
+        is_local = value.startswith("/") and not resolve.could_be_planted(paths.real(value))
         return not (re.fullmatch(_NETWORK_URL, value) or re.fullmatch(_OTHER_URL, value) or is_local)
     if key == "remote.pushdefault" or (section == "branch" and variable in ("remote", "pushremote")):
         return not (value == "." or value in remotes or re.fullmatch(_NETWORK_URL, value))  # A path works here too.
@@ -99,19 +94,3 @@ def _by_key(settings: list[Setting]) -> dict[str, list[str | None]]:
     for key, value in settings:
         grouped.setdefault(key, []).append(value)
     return grouped
-
-
-def serialize(settings: list[Setting]) -> bytes:
-    lines, header = [], ""
-    for key, value in settings:
-        section, subsection, variable = split(key)
-        wanted = f"[{section} {_quoted(subsection)}]" if key.count(".") > 1 else f"[{section}]"
-        if wanted != header:
-            lines.append(header := wanted)
-        plain = value and re.fullmatch(r"[\w/:.*+@~-]+", value)
-        lines.append(f"\t{variable}" if value is None else f"\t{variable} = {value if plain else _quoted(value)}")
-    return os.fsencode("".join(f"{line}\n" for line in lines))
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

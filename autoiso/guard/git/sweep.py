@@ -92,7 +92,7 @@ class Sweep:
         if not self.learning and self.journal.predates(f"{git_dir}/index") and not tool.may_have_gitlinks(git_dir):
             return
         for path, mode in tool.index_entries(root, self.scratch).items():
-            if stat.S_IFMT(mode) == tool.GITLINK and paths.is_within(real := os.path.realpath(path), root):
+            if stat.S_IFMT(mode) == tool.GITLINK and paths.is_within(real := paths.real(path), root):
                 self.on_path(f"{real}/.git", real)
                 if real != root:
                     self.folder(real)
@@ -180,7 +180,7 @@ class Sweep:
             return
         if not entry.is_regular:
             self._keep_or_set_aside(path, entry, git_dir)
-            included = [os.path.realpath(path)] if os.path.islink(path) else []
+            included = [paths.real(path)] if os.path.islink(path) else []
         else:
             if not self._is_the_persons(path, entry, git_dir):
                 self._take_out_risky_settings(path, entry, git_dir)

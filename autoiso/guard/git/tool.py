@@ -86,7 +86,7 @@ def named_paths(config: Entry | None, kind: str, folder: str) -> list[str]:
     if config is None or kind not in config.content.lower():
         return []
     named = [
-        os.path.realpath(os.path.join(folder, os.path.expanduser(value)))
+        paths.real(os.path.join(folder, os.path.expanduser(value)))
         for key, value in config_entries(config.data) or ()
         if value and (key == "core.hookspath" if kind == "hookspath" else key.startswith(kind))
     ]

@@ -7,10 +7,10 @@ import subprocess
 import time
 
 from autoiso.base import errors, paths
-from autoiso.bubblewrap import view as kinds
+from autoiso.bubblewrap.view import Kind
 from autoiso.host.verify.throwaway import PYTHON, SECRET, Check, Failed, NotTestable, Throwaway, program
-from autoiso.keeper import start
-from autoiso.linux.loop import wait_readable
+from autoiso.keeper import own_mounts
+from autoiso.linux.process import wait_readable
 from autoiso.plan.plan import make_plan
 from autoiso.policy.evaluate import Evaluation
 from autoiso.project import programs, resolve
@@ -62,7 +62,7 @@ def _restart(place: Throwaway) -> str:
         shell.terminate()
         os.close(master)
         os.close(slave)
-        shell.wait()
+        shell.wait(timeout=8)
     return "a running pane keeps its policy, and gets the new one on restart"
 
 
@@ -148,14 +148,14 @@ def _project_mounts(_: Throwaway) -> str:
         raise NotTestable("no marker covers this folder")
     resolve.note_collections(resolve.locate(paths.working_dir()))
     plan = make_plan(Evaluation(resolve.locate(paths.working_dir()), []))
-    start.add_own_mounts(plan, Instance("SANDBOX"))
-    hidden = [inside for path in plan.hidden for _, inside in plan.view.showings(os.path.realpath(path))]
+    own_mounts.add(plan, Instance("SANDBOX"))
+    hidden = [inside for path in plan.hidden for _, inside in plan.view.showings(paths.real(path))]
     argv = [programs.own("isolate"), PYTHON, "-IS", "-c", _SURVEY]
     result = subprocess.run(argv, input=json.dumps(hidden), capture_output=True, text=True, timeout=8)
     if result.returncode:
         raise Failed(f"no sandbox started: {result.stderr.strip()}")
     found = json.loads(result.stdout)
-    may_write = (kinds.WRITABLE, kinds.DEVICE, kinds.PRIVATE, kinds.SCRATCH, kinds.PROC, kinds.DEV)
+    may_write = (Kind.WRITABLE, Kind.DEVICE, Kind.PRIVATE, Kind.SCRATCH, Kind.PROC, Kind.DEV)
     for path, state in found.items():
         if state == "writable" and plan.view.at(path).kind not in may_write:
             raise Failed(f"{path} is writable, and the policy does not say so")

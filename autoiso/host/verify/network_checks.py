@@ -3,18 +3,17 @@
 import base64
 import socket
 import ssl
-import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from autoiso.host.verify.throwaway import SECRET, Check, Failed, NotTestable, Throwaway, program
-from autoiso.linux import namespaces, netlink
+from autoiso.linux import helpers, namespaces, netlink
 
 # A documentation address. It is routed to our own loopback without being one of the host's addresses.
 _INTERNET = "203.0.113.1"
 
 
 def enter_own_network() -> None:
-    """Before any thread starts."""
+    """This must be called before any thread starts."""
     namespaces.make_own_network()
     netlink.serve_on_loopback(_INTERNET)
 
@@ -63,7 +62,7 @@ def _credential(place: Throwaway, name: str, address: str, *command: str) -> str
     context.load_cert_chain(certificate, key)
     with ThreadingHTTPServer((address, 443), Handler) as server:
         server.socket = context.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        helpers.start_thread("autoiso verify's server", lambda: server.serve_forever(0.05))
         try:
             for allowed in (False, True):
                 place.configure(f"[credentials]\n{name} = {str(allowed).lower()}\n")

@@ -7,7 +7,9 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from autoiso.host.verify import checks, network_checks
 from autoiso.host.verify.throwaway import FAILED, NOT_TESTABLE, Check, Row, run_check
+from autoiso.linux import helpers
 
+_NETWORK_SECONDS = 120
 NAMES = [*checks.CHECKS, *network_checks.CHECKS]
 
 
@@ -29,17 +31,16 @@ def _network_rows() -> list[Row]:
 
 
 def rows() -> Iterator[Row]:
-    """As each is done."""
-    read_end, write_end = os.pipe()
-    child = os.fork()
-    if child == 0:
-        try:
-            os.write(write_end, json.dumps(_network_rows()).encode())
-        finally:
-            os._exit(0)
-    os.close(write_end)
+    """Yields each row as soon as its check is done."""
+    report = os.memfd_create("rows")
+
+    def check_network() -> None:
+        os.write(report, json.dumps(_network_rows()).encode())
+
+    child = helpers.start("autoiso verify", check_network)
     yield from _run(checks.CHECKS)
-    with open(read_end) as pipe:
-        reported = json.loads(pipe.read() or "[]")
-    os.waitpid(child, 0)
-    yield from [Row(*row) for row in reported] or [Row(n, FAILED, "the check crashed") for n in network_checks.CHECKS]
+    helpers.reap("autoiso verify", child, _NETWORK_SECONDS)
+    if reported := os.pread(report, 1 << 20, 0):
+        yield from (Row(*row) for row in json.loads(reported))
+    else:
+        yield from (Row(name, FAILED, "the check crashed or hung; see `autoiso log`") for name in network_checks.CHECKS)

@@ -7,12 +7,12 @@ import tempfile
 from collections.abc import Callable
 from typing import NamedTuple
 
-from autoiso.base import errors, files
+from autoiso.base import crashes, errors, files, paths
 from autoiso.project import programs
 
 PASSED, FAILED, NOT_TESTABLE = "passed", "failed", "not testable"
 SECRET = "dummy-secret-0123456789"
-PYTHON = os.path.realpath(sys.executable)
+PYTHON = paths.real(sys.executable)
 _PATIENCE_SECONDS = 8
 
 
@@ -49,7 +49,7 @@ class Throwaway:
         files.write(f"{self.home}/{name}", text.encode(), durable=False)
 
     def configure(self, policy: str) -> None:
-        """As the user's config, which needs no approval."""
+        """Writes it as the user's config, which needs no approval."""
         self.write(".config/autoiso/config.toml", policy)
 
     def run(self, *argv: str) -> "subprocess.CompletedProcess[str]":
@@ -80,13 +80,16 @@ class Throwaway:
             raise NotTestable(f"the host cannot {what} either")
 
 
-Check = Callable[[Throwaway], str]  # returns what it showed
+Check = Callable[[Throwaway], str]  # It returns what it showed.
 
 
 def run_check(name: str, check: Check) -> Row:
     with tempfile.TemporaryDirectory(prefix="autoiso-verify-", ignore_cleanup_errors=True) as home:
         try:
-            return Row(name, PASSED, check(Throwaway(os.path.realpath(home))))
+            shown = check(Throwaway(paths.real(home)))
+            if crashed := crashes.recorded(f"{home}/.local/state/autoiso/crashes"):
+                raise Failed(f"{crashed[0].process} crashed: {crashed[0].cause}")
+            return Row(name, PASSED, shown)
         except NotTestable as reason:
             return Row(name, NOT_TESTABLE, str(reason))
         except (Failed, subprocess.TimeoutExpired) as reason:

@@ -7,15 +7,16 @@ import socket
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from urllib.parse import unquote
 
 from autoiso.plan import gh_logins
-from autoiso.policy.model import Policy
+from autoiso.policy.model import Consent
 from autoiso.project import host_tools, remotes
 from autoiso.project.remotes import Remote
+from autoiso.rules.keys import Key
+from autoiso.services.context import Context
 from autoiso.services.transport import exchange, proxy
-from autoiso.services.transport.dialer import Dialer, Refused
+from autoiso.services.transport.dialer import Refused
 from autoiso.services.transport.exchange import Exchange, Response
 from autoiso.state.log import ALLOWED, REFUSED
 
@@ -23,26 +24,29 @@ _GIT_SERVICE = r"/(.+?)(?:\.git)?/(?:info/refs\?service=)?git-(upload|receive)-p
 _ACCOUNT_READS = r"/(?:user|meta|rate_limit|search/\w+)?"
 
 
-@cache
-def _tls(url: str) -> ssl.SSLContext:
-    """The authorities that the host's git would trust for that address."""
-    bundle = (
-        os.environ.get("GIT_SSL_CAINFO")
-        or host_tools.run("git", "config", "--type=path", "--get-urlmatch", "http.sslCAInfo", url).strip()
-    )
-    context = ssl.create_default_context()
-    if bundle:
-        context.load_verify_locations(bundle)
-    return context
-
-
 class Broker:
-    def __init__(self, policy: Policy, dialer: Dialer, password: str) -> None:
-        self.policy = policy
-        self.dialer = dialer
-        self.requests = dialer.requests
+    def __init__(self, context: Context, password: str = "") -> None:
+        self.policy = context.policy
+        self.dialer = context.dialer
+        self.questions = context.questions
+        self.environment = context.panes.environment
         self.login = exchange.basic("autoiso", password)
         self.needs_login: set[tuple[str, str]] = set()
+        self._tls_contexts: dict[tuple[str | None, ...], ssl.SSLContext] = {}
+
+    def _tls(self, url: str) -> ssl.SSLContext:
+        """It has the authorities that the host's git would trust for that address."""
+        env = self.environment()
+        git_bundle, system_bundle = env.get("GIT_SSL_CAINFO"), env.get("SSL_CERT_FILE")
+        key = (url, git_bundle, system_bundle)
+        if key not in self._tls_contexts:
+            query = ("config", "--type=path", "--get-urlmatch", "http.sslCAInfo", url)
+            context = ssl.create_default_context()
+            for bundle in (git_bundle or host_tools.run(env, "git", *query).strip(), system_bundle):
+                if bundle and os.path.exists(bundle):
+                    context.load_verify_locations(bundle)
+            self._tls_contexts[key] = context
+        return self._tls_contexts[key]
 
     @contextmanager
     def _send(self, request: Exchange, host: str, path: str, login: bytes | None) -> Iterator[Response]:
@@ -50,19 +54,19 @@ class Broker:
         name, port = exchange.authority(host, 443)
         headers: dict[bytes, bytes | None] = {b"host": host.encode(), b"authorization": login}
         if login:
-            headers[b"accept-encoding"] = b"identity"  # so that an echo of the credential can be seen
+            headers[b"accept-encoding"] = b"identity"  # An echo of the credential can then be seen.
         with (
             exchange.tunnel(self.dialer, name, port) as connection,
-            _tls(f"https://{host}/").wrap_socket(connection, server_hostname=name.strip("[]")) as server,
+            self._tls(f"https://{host}/").wrap_socket(connection, server_hostname=name.strip("[]")) as server,
         ):
             yield request.send_to(server, path, headers)
 
-    def _may_use(self, kind: str, subject: str, remote_urls: list[str], question: list[str]) -> bool:
-        is_own = any(map(self.requests.answers.is_own_remote, remote_urls))
-        if self.policy.credential(kind) is True and is_own:
+    def _may_use(self, key: Key, subject: str, remote_urls: list[str], question: list[str]) -> bool:
+        is_own = any(map(self.questions.answers.is_own_remote, remote_urls))
+        if self.policy.credential(key) is Consent.ALWAYS and is_own:
             return True
         warning = [] if is_own else ["This remote appeared while a sandbox could write the repository."]
-        return self.requests.ask(kind, subject, question + warning)
+        return self.questions.ask(key.word, subject, question + warning)
 
     def serve_git(self, client: socket.socket) -> None:
         exchange.handle(client, self._respond_to_git)
@@ -96,7 +100,7 @@ class Broker:
             f"Let this sandbox use your git login for {remote.url}?",
             "It can then fetch, push and force-push every branch of that one repository. It never sees the token.",
         ]
-        if not self._may_use("git", remote.url, [remote.url], question):
+        if not self._may_use(Key.GIT, remote.url, [remote.url], question):
             self.dialer.log.add("git", REFUSED, remote.url, f"{action}: not approved")
             raise Refused(f"your git login was not approved for {remote.url}; see `autoiso requests`")
         user, password = self._git_login(remote)
@@ -113,7 +117,7 @@ class Broker:
         if not password:
             query = f"protocol=https\nhost={remote.host}\npath={remote.path}.git\n"
             query += f"username={user}\n" if user and user.isprintable() else ""
-            answer = host_tools.run("git", "credential", "fill", stdin=query)
+            answer = host_tools.run(self.environment(), "git", "credential", "fill", stdin=query)
             fields = dict(line.partition("=")[::2] for line in answer.splitlines())
             user, password = fields.get("username", user), fields.get("password", "")
         return user, password
@@ -151,17 +155,19 @@ class Broker:
         return [remote for remote in own if f"{path}/".startswith(f"/repos/{remote.path.lower()}/")]
 
     def _gh_token(self, site: str, scope: list[Remote], subject: str) -> bytes:
-        approved = [remote for remote in scope if self.requests.answers.is_own_remote(remote.url)]
+        approved = [remote for remote in scope if self.questions.answers.is_own_remote(remote.url)]
         question = [
             f"Let this sandbox use your gh login for {site}?",
             f"REST calls are limited to {', '.join(remote.path for remote in approved or scope)}.",
             "GraphQL, which most gh commands use, cannot be limited: there it can do whatever your token can, in "
             "any repository. It never sees the token.",
         ]
-        if not self._may_use("gh", site if approved else scope[0].url, [remote.url for remote in scope], question):
+        if not self._may_use(Key.GH, site if approved else scope[0].url, [remote.url for remote in scope], question):
             self.dialer.log.add("gh", REFUSED, subject, "not approved")
             raise Refused(f"your gh login was not approved for {site}; see `autoiso requests`")
-        token = host_tools.run("gh", "auth", "token", "--hostname", site).strip()
+        env, token = self.environment(), ""
+        if gh_logins.token_source(env, site):  # Otherwise gh would hand an enterprise token to any host.
+            token = host_tools.run(env, "gh", "auth", "token", "--hostname", site).strip()
         if not token:
             raise Refused(f"the host's gh has no login for {site}; run `gh auth login` there")
         return token.encode()

@@ -2,92 +2,74 @@
 
 import os
 import select
-import shlex
 import shutil
 import signal
 import subprocess
 from contextlib import suppress
 
 from autoiso.base import errors, paths
+from autoiso.base.control_messages import Output, RunOutside
 from autoiso.base.errors import Refusal, printable
-from autoiso.base.wire import Channel
-from autoiso.keeper.panes import Member
-from autoiso.keeper.services import Outlets
-from autoiso.launcher import keeper_client
+from autoiso.base.keeper_messages import SwitchPanes
+from autoiso.base.pane_messages import Join
+from autoiso.base.wire import UNTIL_CLOSED, Channel
+from autoiso.launcher import sweeps
 from autoiso.linux import entries, process
 from autoiso.project import admin, resolve
-from autoiso.services.questions import ONCE, Request
+from autoiso.services.context import Context
+from autoiso.services.control import pane_changes, wording
+from autoiso.services.questions import ONCE, OpenQuestion
 from autoiso.state.log import ALLOWED, REFUSED
 
-MAX_SHOWN = 2000
+_TERMINATE_SECONDS = 5
 _OFF = "off"
 
 
-def quoted(argv: list[str]) -> str:
-    """As bash would read it. Control characters are escaped, in a form that plain text cannot imitate."""
-
-    def quote(word: str) -> str:
-        if word.isprintable():
-            return shlex.quote(word)
-        return "$'" + printable(word.replace("\\", "\\\\").replace("'", "\\'")) + "'"
-
-    text = " ".join(map(quote, argv))
-    if len(text) > MAX_SHOWN:
-        raise Refusal(f"the command is longer than the {MAX_SHOWN:,} characters that can be shown", "Shorten it.")
-    return text
-
-
-def name_of(member: Member) -> str:
-    return f"pane {member.pane.id}" if member.pane else f"the terminal of process {member.pid}"
-
-
-def run(client: Channel, asker: list[tuple[Channel, Member]], cwd: str, argv: list[str], outlets: Outlets) -> int:
+def run(context: Context, client: Channel, request: RunOutside) -> int:
     admin.require_allowed("outside")
-    if not asker:
-        raise Refusal("the pane that asked has closed", "Ask from an open pane.")
-    [(launcher, member)] = asker
-    folder = os.path.realpath(cwd)
+    pane, cwd, argv = pane_changes.asking_pane(context, request.pane), request.cwd, request.argv
+    folder = paths.real(cwd)
     try:
         with entries.reach(f"{folder}/.") as name:
-            held = os.open(name, os.O_PATH)  # The folder that is shown, whatever is renamed later.
+            held = os.open(name, os.O_PATH)  # This stays the folder that is shown, whatever is renamed later.
     except OSError:
         raise Refusal(f"{cwd} is not a folder on the host", "Change to the project first.") from None
     try:
-        env = process.original_environment(member.pid) | {"PWD": folder}
+        env = pane.environment | {"PWD": folder}
         env["PATH"] = ":".join(resolve.unplanted(env.get("PATH", os.defpath).split(":")))
         program = os.path.join(folder, argv[0]) if "/" in argv[0] else shutil.which(argv[0], path=env["PATH"])
         if program is None:
-            _print(client, "err", f"autoiso: {printable(argv[0])}: command not found on the host\n".encode())
+            _print(client, True, f"autoiso: {printable(argv[0])}: command not found on the host\n".encode())
             return errors.NOT_FOUND
         argv = [program, *argv[1:]]
-        answer = _ask(client, member, folder, argv, outlets)
-        outlets.log.add("outside", ALLOWED if answer in (ONCE, _OFF) else REFUSED, program, answer)
+        answer = _ask(context, client, pane, folder, argv)
+        context.log.add("outside", ALLOWED if answer in (ONCE, _OFF) else REFUSED, program, answer)
         if answer == _OFF:
-            launcher.send("switch", "paused", folder)
+            context.panes.switch(SwitchPanes("paused", {pane.pid: folder}, retire=False))
         if answer != ONCE:
             raise Refusal("that was not approved, so nothing was run")
-        keeper_client.sweep(folder)
+        sweeps.sweep(folder)
         return _relay(client, argv, held, env)
     finally:
         os.close(held)
 
 
-def _ask(client: Channel, member: Member, folder: str, argv: list[str], outlets: Outlets) -> str:
+def _ask(context: Context, client: Channel, pane: Join, folder: str, argv: list[str]) -> str:
     question = [
-        f"Run this on the host, NOT isolated, for {name_of(member)}?",
-        f"  {quoted(argv)}",
-        f"  in {quoted([folder])}",
+        f"Run this on the host, NOT isolated, for {wording.name_of(pane)}?",
+        f"  {wording.quoted(argv)}",
+        f"  in {wording.quoted([folder])}",
     ]
-    if resolve.could_be_planted(os.path.normpath(argv[0])) or resolve.could_be_planted(os.path.realpath(argv[0])):
+    if resolve.could_be_planted(os.path.normpath(argv[0])) or resolve.could_be_planted(paths.real(argv[0])):
         question.append("The sandbox can change that program, also after you answer.")
-    elif paths.is_within(folder, outlets.policy.project or "/dev/null"):
+    elif paths.is_within(folder, context.policy.project or "/dev/null"):
         question.append("It may run or read files in the project, which the sandbox can change.")
     choices = {ONCE: "run it once"}
-    if member.restartable and admin.allows("pane"):
+    if pane.restartable and admin.allows("pane"):
         choices[_OFF] = "turn isolation off for that pane until its restart; this ends what runs in it"
-    request = Request("outside", os.urandom(8).hex(), question, choices)
-    outlets.requests.file(request, "a sandbox asks to run a command outside; see `autoiso requests`")
-    return outlets.requests.wait(request, withdrawn=client.fileno())
+    asked = OpenQuestion("outside", os.urandom(8).hex(), question, choices)
+    context.questions.file(asked, "a sandbox asks to run a command outside; see `autoiso requests`")
+    return context.questions.wait(asked, withdrawn=client.fileno())
 
 
 def _relay(client: Channel, argv: list[str], folder: int, env: dict[str, str]) -> int:
@@ -103,29 +85,31 @@ def _relay(client: Channel, argv: list[str], folder: int, env: dict[str, str]) -
             start_new_session=True,
         )
     except OSError as error:
-        _print(client, "err", f"autoiso: {printable(argv[0])}: {error.strerror}\n".encode())
+        _print(client, True, f"autoiso: {printable(argv[0])}: {error.strerror}\n".encode())
         return errors.NOT_FOUND if isinstance(error, FileNotFoundError) else errors.NOT_EXECUTABLE
     with command:
         assert command.stdout and command.stderr
-        streams = {command.stdout.fileno(): "out", command.stderr.fileno(): "err"}
+        is_error = {command.stdout.fileno(): False, command.stderr.fileno(): True}
         ended = os.pidfd_open(command.pid)
         poll = select.poll()
-        for fd in (*streams, client.fileno(), ended):
+        for fd in (*is_error, client.fileno(), ended):
             poll.register(fd, select.POLLIN)
-        # Until it has ended and its output is read. A daemon that it started may keep the pipes open.
+        # This goes on until it has ended and its output is read. A daemon that it started may keep the pipes open.
         while (ready := {fd for fd, _ in poll.poll()}) != {ended}:
-            if client.fileno() in ready:  # Ctrl-C inside
+            if client.fileno() in ready:  # The person pressed Ctrl-C inside.
                 with suppress(ProcessLookupError):
                     os.killpg(command.pid, signal.SIGTERM)
+                    if not process.wait_readable(ended, _TERMINATE_SECONDS):
+                        os.killpg(command.pid, signal.SIGKILL)
                 break
-            for fd in ready & streams.keys():
+            for fd in ready & is_error.keys():
                 if data := os.read(fd, 1 << 16):
-                    _print(client, streams[fd], data)
+                    _print(client, is_error[fd], data)
                 else:
                     poll.unregister(fd)
         os.close(ended)
     return command.returncode if command.returncode >= 0 else 128 - command.returncode
 
 
-def _print(client: Channel, stream: str, data: bytes) -> None:
-    client.send(stream, data.hex())
+def _print(client: Channel, is_error: bool, data: bytes) -> None:
+    client.send(Output(is_error, data), seconds=UNTIL_CLOSED)  # A pager may take as long as it likes to read.

@@ -3,14 +3,13 @@
 import ipaddress
 import json
 import os
-import signal
 import socket
 from contextlib import suppress
 
-from autoiso.linux import netlink
-from autoiso.linux.loop import wait_readable
+from autoiso.linux import netlink, process
 from autoiso.policy import locality
 from autoiso.project import programs
+from autoiso.services.context import Context
 from autoiso.services.network.helper import NetworkHelper
 
 # Addresses that no LAN uses. With its defaults, pasta would expose the host's loopback and ports.
@@ -48,13 +47,11 @@ table inet autoiso {{
 
 
 class Gateway:
-    def __init__(self, inside: NetworkHelper, internet: bool, local: bool, blocked: set[tuple[str, int]], scratch: str):
-        """ConnectionError if it cannot be set up; the namespace then has only its loopback."""
-        self.inside = inside
-        self.internet = internet
-        self.local = local
-        self.blocked = blocked
-        self.pid_file = f"{scratch}/pasta.pid"
+    def __init__(self, helper: NetworkHelper, context: Context) -> None:
+        """Raises ConnectionError if it cannot be set up. The namespace then has only its loopback."""
+        self.helper = helper
+        self.context = context
+        self.pid_file = f"{context.instance.folder}/pasta.pid"
         self.pidfd: int | None = None
         self.template: str | None = None
         self.changes = netlink.address_changes()
@@ -66,7 +63,7 @@ class Gateway:
             while self.changes.recv(1 << 16):
                 pass
         try:
-            self.inside.run([programs.require("nft"), "-f", "-"], self._rules())
+            self.helper.run([programs.require("nft"), "-f", "-"], self._rules())
             # pasta offers IPv6 only if it is started on an interface that has it.
             with_ipv6 = [a.interface for a in netlink.addresses() if a.network.version == 6 and a.network.is_link_local]
             if self.template is None or (self.template == "lo" and with_ipv6):
@@ -79,44 +76,43 @@ class Gateway:
         known = locality.networks()
         local4 = ipaddress.collapse_addresses(n for n in known if isinstance(n, ipaddress.IPv4Network))
         local6 = ipaddress.collapse_addresses(n for n in known if isinstance(n, ipaddress.IPv6Network))
-        dns = ", ".join(map(str, locality.DNS_PORTS))
-        exceptions = [] if self.internet else [f"meta l4proto {{ tcp, udp }} th dport {{ {dns} }} goto refuse"]
-        exceptions += [f"ip{'6' * (':' in a)} daddr {a} tcp dport {port} goto refuse" for a, port in self.blocked]
+        policy = self.context.policy
+        closed = ", ".join(map(str, self.context.dialer.closed_ports()))
+        exceptions = f"meta l4proto {{ tcp, udp }} th dport {{ {closed} }} goto refuse" if closed else ""
         verdicts = {True: "accept", False: "goto refuse"}
         return _RULES.format(
-            exceptions="\n".join(exceptions),
+            exceptions=exceptions,
             local4=", ".join(map(str, local4)),
             local6=", ".join(map(str, local6)),
-            local=verdicts[self.local],
-            internet=verdicts[self.internet],
+            local=verdicts[policy.local.value is True],
+            internet=verdicts[policy.internet.value is True],
         )
 
     def _start_pasta(self, template: str) -> None:
         self.close()
         self.template = template
         options = [*_PASTA.split(), *(_PASTA_IPV6.split() if template != "lo" else ["-4"]), "-i", template]
-        options += ["--runas", "0:0"] if os.getuid() == 0 else []  # As nobody, it could not enter.
-        argv = [programs.require("pasta"), *options, "--pid", self.pid_file, str(self.inside.pid)]
+        if os.getuid() == 0:
+            options += ["--runas", "0:0"]  # As nobody, it could not enter the namespace.
+        argv = [programs.require("pasta"), *options, "--pid", self.pid_file, str(self.helper.pid)]
         if programs.output(argv, {}) is None:  # It returns once the namespace is configured.
             raise ConnectionError("pasta did not start")
         with open(self.pid_file) as file:
             self.pidfd = os.pidfd_open(int(file.read()))
-        self.inside.end_with_keeper(self.pidfd)
+        self.helper.end_with_keeper(self.pidfd)
 
     def refusals(self) -> list[str]:
         """Each address and port that was refused since the last call."""
         nft, found = programs.require("nft"), []
-        for part in json.loads(self.inside.run([nft, "--json", "list table inet autoiso"]))["nftables"]:
+        for part in json.loads(self.helper.run([nft, "--json", "list table inet autoiso"]))["nftables"]:
             for address, port in (element["concat"] for element in part.get("set", {}).get("elem", ())):
                 found.append(f"[{address}]:{port}" if ":" in address else f"{address}:{port}")
         if found:
-            self.inside.run([nft, "flush set inet autoiso refused4; flush set inet autoiso refused6"])
+            self.helper.run([nft, "flush set inet autoiso refused4; flush set inet autoiso refused6"])
         return found
 
     def close(self) -> None:
         if self.pidfd is not None:
-            with suppress(ProcessLookupError):
-                signal.pidfd_send_signal(self.pidfd, signal.SIGKILL)
-            wait_readable(self.pidfd, 5)
+            process.kill(self.pidfd)
             os.close(self.pidfd)
             self.pidfd = None

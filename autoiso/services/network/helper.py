@@ -1,72 +1,97 @@
 """A process in the sandbox's network namespace. A socket stays in the namespace where it was made."""
 
 import os
-import signal
 import socket
 import threading
-from contextlib import suppress
 
-from autoiso.base.wire import Channel
-from autoiso.linux import namespaces, process
+from autoiso.base.pane_messages import Refused
+from autoiso.base.wire import UNTIL_CLOSED, Channel, FromHost
+from autoiso.linux import helpers, namespaces, process
 from autoiso.project import programs
+
+_NAME = "autoiso-network"
+_PATIENCE_SECONDS = 15
+
+
+class MakeSocket(FromHost):
+    family: int
+    kind: int
+    protocol: int
+
+
+class RunProgram(FromHost):
+    argv: list[str]
+    stdin: str
+
+
+class EndWithKeeper(FromHost):
+    """It comes with the descriptor of a process."""
+
+
+class Result(FromHost):
+    printed: str
 
 
 class NetworkHelper:
-    def __init__(self, network_namespace: int) -> None:
+    def __init__(self, namespace: int) -> None:
         self.channel, theirs = Channel.pair()
         self._lock = threading.Lock()
-        self.pid = os.fork()
-        if self.pid == 0:
-            try:
-                _serve(theirs, network_namespace)
-            finally:
-                os._exit(0)
+        self.pid = helpers.start(_NAME, lambda: _serve(theirs, namespace), keep=[theirs.fileno(), namespace])
+        self.pidfd = os.pidfd_open(self.pid)
         theirs.close()
-        self._call("ready")
 
-    def _call(self, *message: str, fds: tuple[int, ...] = ()) -> tuple[list[str], list[int]]:
+    def _call(self, request: FromHost, fds: tuple[int, ...] = ()) -> tuple[str, list[int]]:
         with self._lock:
-            self.channel.send(*message, fds=fds)
-            reply, received = self.channel.receive_with_fds()
-        if reply[:1] != ["done"]:
-            raise ConnectionError(f"the network helper failed to {message[0]}")
-        return reply[1:], received
+            self.channel.send(request, fds)
+            if not process.wait_for_answer(self.channel.fileno(), self.pid, _PATIENCE_SECONDS):
+                process.kill(self.pidfd)  # Its late answer would be taken for the next one.
+            reply, received = self.channel.receive_with_fds(Result, Refused)
+        if not isinstance(reply, Result):
+            raise ConnectionError(reply.cause if isinstance(reply, Refused) else "the network helper has died")
+        return reply.printed, received
 
     def socket(self, family: int, kind: int, protocol: int = 0) -> socket.socket:
-        return socket.socket(fileno=self._call("socket", str(int(family)), str(int(kind)), str(protocol))[1][0])
+        _, [fd] = self._call(MakeSocket(family, kind, protocol))
+        return socket.socket(fileno=fd)
 
     def run(self, argv: list[str], stdin: str = "") -> str:
-        """With every capability over the namespace."""
-        return self._call("run", stdin, *argv)[0][0]
+        """The program has every capability over the namespace."""
+        return self._call(RunProgram(argv, stdin))[0]
 
     def end_with_keeper(self, pidfd: int) -> None:
-        self._call("adopt", fds=(pidfd,))
+        self._call(EndWithKeeper(), (pidfd,))
+
+    def reap(self) -> None:
+        helpers.reap(_NAME, self.pid)
 
 
-def _serve(keeper: Channel, network_namespace: int) -> None:
-    process.close_all_but([keeper.fileno(), network_namespace])
-    process.set_title("autoiso-network")
-    namespaces.enter_owner(network_namespace)
-    namespaces.enter(network_namespace)
+def _serve(keeper: Channel, namespace: int) -> None:
+    namespaces.enter_owner(namespace)
+    namespaces.enter(namespace)
     adopted = []
     while True:
-        message, fds = keeper.receive_with_fds()
+        request, fds = keeper.receive_with_fds(MakeSocket, RunProgram, EndWithKeeper, seconds=UNTIL_CLOSED)
+        if request is None:
+            break
         adopted += fds
         try:
-            match message:
-                case []:
-                    break
-                case ["socket", family, kind, protocol]:
-                    with socket.socket(int(family), int(kind), int(protocol)) as made:
-                        keeper.send("done", fds=[made.fileno()])
-                case ["run", stdin, *argv]:
-                    printed = programs.output(argv, {}, stdin.encode())
-                    keeper.send("failed" if printed is None else "done", os.fsdecode(printed or b""))
-                case _:
-                    keeper.send("done")
-        except OSError:
-            keeper.send("failed")
+            _obey(keeper, request)
+        except OSError as error:
+            keeper.send(Refused.of(error))
     # Without the keeper, nothing would tell the firewall of the host's new addresses.
     for pidfd in adopted:
-        with suppress(ProcessLookupError):
-            signal.pidfd_send_signal(pidfd, signal.SIGKILL)
+        process.kill(pidfd)
+
+
+def _obey(keeper: Channel, request: FromHost) -> None:
+    match request:
+        case MakeSocket(family, kind, protocol):
+            with socket.socket(family, kind, protocol) as made:
+                keeper.send(Result(""), [made.fileno()])
+        case RunProgram(argv, stdin):
+            printed = programs.output(argv, {}, stdin.encode())
+            if printed is None:
+                raise ConnectionError(f"{argv[0]} failed")
+            keeper.send(Result(os.fsdecode(printed)))
+        case _:
+            keeper.send(Result(""))

@@ -12,7 +12,7 @@ from autoiso.services.network.ports import Endpoint, Maker
 from autoiso.services.transport import relay
 
 PORT = 53
-ADDRESSES = ("127.53.0.1", "127.53.0.2", "127.53.0.3")  # one for each of the host's servers
+ADDRESSES = ("127.53.0.1", "127.53.0.2", "127.53.0.3")  # There is one for each of the host's servers.
 _TYPE_A = b"\0\1"
 _NO_SUCH_NAME = 3
 _HEADER_SIZE = 12
@@ -36,13 +36,12 @@ def question(query: bytes) -> tuple[str, bytes] | None:
     if query[offset : offset + 1] != b"\0" or len(query) < offset + 5 or any("." in label for label in labels):
         return None
     name = ".".join(labels).lower()
-    return (
-        (name, query[_HEADER_SIZE : offset + 5]) if hosts.parse(name) == (name, None) else ("", query[12 : offset + 5])
-    )
+    is_plain = hosts.parse(name) == (name, None)
+    return name if is_plain else "", query[_HEADER_SIZE : offset + 5]
 
 
 def _host_server(index: int, kind: socket.SocketKind) -> Endpoint:
-    """Read each time: it changes with the host's network."""
+    """It is read each time, since it changes with the host's network."""
     servers = locality.resolver_settings("nameserver") or ["127.0.0.1"]
     return Endpoint(kind, servers[index % len(servers)], PORT)
 
@@ -74,7 +73,7 @@ class Filtering(relay.Datagrams):
             return None
         name, asked = parsed
         if self.local_names and locality.has_local_suffix(name) and self._server_is_local():
-            # Rebuilt, so that nothing else in the packet travels.
+            # The query is rebuilt, so that nothing else in the packet travels.
             return super().handle(data[:2] + struct.pack(">5H", 0x100, 1, 0, 0, 0) + asked, sender)
         address = self.stand_in(name) if name else None
         answer = b""

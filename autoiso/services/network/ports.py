@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from autoiso.bubblewrap import support
+from autoiso.base import files
 from autoiso.linux import netlink
 from autoiso.linux.loop import Loop
 from autoiso.services.transport import relay
@@ -15,7 +15,7 @@ LOOPBACKS = ("127.0.0.1", "::1")
 _PROTOCOLS = {socket.SOCK_STREAM: socket.IPPROTO_TCP, socket.SOCK_DGRAM: socket.IPPROTO_UDP}
 _WILDCARDS = {"0.0.0.0": LOOPBACKS[:1], "::": LOOPBACKS, "::ffff:127.0.0.1": LOOPBACKS[:1], "::1": LOOPBACKS[1:]}
 
-Maker = Callable[..., socket.socket]  # socket.socket, or Inside.socket
+Maker = Callable[..., socket.socket]  # It is socket.socket, or NetworkHelper.socket.
 
 
 class Endpoint(NamedTuple):
@@ -46,6 +46,11 @@ class Endpoint(NamedTuple):
         return connection
 
 
+def _on_loopback(bound: str) -> tuple[str, ...]:
+    """The loopback addresses at which a server that is bound to this address answers."""
+    return (bound,) if bound.startswith("127.") else _WILDCARDS.get(bound, ())
+
+
 def endpoints(ports: tuple[int, ...]) -> set[Endpoint]:
     return {Endpoint(kind, address, port) for port in ports for kind in _PROTOCOLS for address in LOOPBACKS}
 
@@ -59,9 +64,7 @@ class Side:
         self.make_far = make_far
         self.offered: dict[Endpoint, tuple[socket.socket, relay.Datagrams | None]] = {}
         self.diagnostics = make(socket.AF_NETLINK, socket.SOCK_RAW, netlink.SOCK_DIAG)
-        self.first_ephemeral = int(
-            (support.read_text("/proc/sys/net/ipv4/ip_local_port_range").split() or ["32768"])[0]
-        )
+        self.first_ephemeral = int((files.read_text("/proc/sys/net/ipv4/ip_local_port_range").split() or ["32768"])[0])
 
     def listening(self) -> set[Endpoint]:
         """What programs on this side offer on its loopback."""
@@ -69,7 +72,7 @@ class Side:
             Endpoint(kind, address, port)
             for kind, protocol in _PROTOCOLS.items()
             for bound, port in netlink.listeners(self.diagnostics, protocol)
-            for address in _WILDCARDS.get(bound, [bound] * bound.startswith("127."))
+            for address in _on_loopback(bound)
             # UDP does not tell servers from clients, but a client's port is an ephemeral one.
             if kind == socket.SOCK_STREAM or port < self.first_ephemeral
         }

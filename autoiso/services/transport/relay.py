@@ -7,6 +7,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from autoiso.base.errors import Refusal
+from autoiso.base.wire import Channel
+from autoiso.linux import helpers
 from autoiso.linux.loop import Loop
 from autoiso.services.transport.splicer import Splicer
 
@@ -23,7 +26,7 @@ def serve(loop: Loop, listener: socket.socket, handler: Handler) -> None:
 
     def run(connection: socket.socket) -> None:
         try:
-            with connection, suppress(OSError):
+            with connection, suppress(OSError, Refusal):
                 handler(connection)
         finally:
             _slots.release()
@@ -32,7 +35,7 @@ def serve(loop: Loop, listener: socket.socket, handler: Handler) -> None:
         with suppress(OSError):
             connection = listener.accept()[0]
             if _slots.acquire(blocking=False):
-                threading.Thread(target=run, args=(connection,), daemon=True).start()
+                helpers.start_thread("autoiso-keeper's connection", partial(run, connection))
             else:
                 connection.close()
 
@@ -41,13 +44,20 @@ def serve(loop: Loop, listener: socket.socket, handler: Handler) -> None:
     loop.add(listener.fileno(), accept)
 
 
+def connect_unix(path: str) -> socket.socket:
+    channel = Channel.connect(path) if path.startswith("/") else None
+    if channel is None:
+        raise ConnectionError(f"nothing listens at {path}")
+    return socket.socket(fileno=channel.socket.detach())
+
+
 def reset(connection: socket.socket) -> None:
     """On closing, the other side sees a failure rather than an empty answer."""
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
 
 def pump(source: socket.socket, sink: socket.socket) -> None:
-    """One direction, until its end."""
+    """Carries one direction, until its end."""
     _tune(sink)
     _splicer.carry((source, sink))
 

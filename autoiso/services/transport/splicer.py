@@ -10,6 +10,8 @@ import socket
 import threading
 from contextlib import ExitStack, suppress
 
+from autoiso.linux import helpers
+
 _PIPE_SIZE = 1 << 20
 
 
@@ -53,7 +55,7 @@ class Splicer:
                 self._read_end, self._write_end = os.pipe()
                 with suppress(OSError):
                     fcntl.fcntl(self._write_end, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
-                threading.Thread(target=self._run, daemon=True).start()
+                helpers.start_thread("autoiso-keeper's relay", self._run)
                 self._is_running = True
 
     def _watch(self, flow: _Flow) -> None:

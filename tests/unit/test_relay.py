@@ -3,7 +3,6 @@
 import os
 import random
 import socket
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -84,20 +83,3 @@ def test_connections_hold_no_pipe_and_leave_no_descriptor():
     before = pipes_and_all()[1]
     assert use(50) == with_one
     wait_for(lambda: pipes_and_all()[1] <= before)
-
-
-def test_urgent_data_does_not_stall_or_end_a_stream(world):
-    script = """
-import socket
-from autoiso.keeper.network import relay
-listener = socket.create_server(("127.0.0.1", 0))
-client, near = socket.create_connection(listener.getsockname()), listener.accept()[0]
-far, server = socket.create_connection(listener.getsockname()), listener.accept()[0]
-client.send(b"before ")
-client.send(b"!", socket.MSG_OOB)
-client.send(b"after")
-client.close()
-relay.pump(near, far)
-print(server.makefile().read())"""
-    in_own_network = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up; exec "$@"', "sh"]
-    assert world.run(*in_own_network, sys.executable, "-Ic", script, check=True).stdout == "before after\n"

@@ -9,8 +9,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from autoiso.policy.model import Policy
-from autoiso.policy.switches import INTERNET, LOCAL, Switch
+from autoiso.plan.plan import make_plan
+from autoiso.policy.evaluate import Evaluation
+from autoiso.project import resolve
 from autoiso.rules import hosts
 from autoiso.services.network import names
 from autoiso.services.transport import dialer, proxy
@@ -76,7 +77,7 @@ def requests(draw):
 
 
 @pytest.fixture
-def lookups(monkeypatch, in_process):
+def lookups(monkeypatch, home):
     """The names that reach the resolver, which here knows none."""
     seen = []
 
@@ -85,15 +86,14 @@ def lookups(monkeypatch, in_process):
         raise socket.gaierror("unknown")
 
     monkeypatch.setattr(dialer, "_resolve", resolve)
-    monkeypatch.setattr(dialer, "company_proxy", lambda scheme: None)
     return seen
 
 
-def test_only_listed_names_are_ever_looked_up(lookups):
-    policy = Policy("")
-    policy.switches |= {INTERNET: Switch(("*.site.test", "site.test"), ""), LOCAL: Switch(False, "")}
-    silent = SimpleNamespace(answers=SimpleNamespace(all=dict), granted=(), standing_answer=lambda *_: False)
-    connector = dialer.Dialer(policy, silent, SimpleNamespace(add=lambda *_: None))
+def test_only_listed_names_are_ever_looked_up(lookups, home):
+    (home / ".isolate").write_text('[network]\ninternet = ["*.site.test", "site.test"]\nlocal = false')
+    plan = make_plan(Evaluation(resolve.locate(str(home)), []))
+    silent = SimpleNamespace(allowed_hosts=list, standing_answer=lambda *_: False)
+    connector = dialer.Dialer(plan, silent, SimpleNamespace(add=lambda *_: None), dict)
 
     @settings(max_examples=1500)
     @given(requests() | st.binary(max_size=200))

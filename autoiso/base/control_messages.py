@@ -1,0 +1,57 @@
+"""What autoiso's commands ask of the control service from inside, and its answers."""
+
+from autoiso.base.wire import FromHost, FromSandbox
+
+
+class AskStatus(FromSandbox):
+    pane: int
+
+
+class AskPlan(FromSandbox):
+    pass
+
+
+class ExplainPath(FromSandbox):
+    path: str
+
+
+class ExplainHost(FromSandbox):
+    target: str
+
+
+class AskPanes(FromSandbox):
+    pass
+
+
+class Restart(FromSandbox):
+    folders: dict[int, str]  # Each pane is named by its launcher's pid.
+    whole_project: bool
+
+
+class RunOutside(FromSandbox):
+    pane: int
+    cwd: str
+    argv: list[str]
+
+
+class TurnPaneOff(FromSandbox):
+    pane: int
+    cwd: str
+
+
+class RequestCommand(FromSandbox):
+    cwd: str
+    words: list[str]
+
+
+class Report(FromHost):
+    json: str
+
+
+class Output(FromHost):
+    is_error: bool
+    data: bytes
+
+
+class ExitStatus(FromHost):
+    status: int

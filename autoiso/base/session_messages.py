@@ -1,0 +1,81 @@
+"""The messages of a pane that has joined. A launcher loads these while it waits for the keeper."""
+
+from autoiso.base.pane_messages import PaneChange, TerminalMode
+from autoiso.base.wire import FromHost, FromSandbox
+
+# From the keeper to a launcher.
+
+
+class HangUp(FromHost):
+    pass
+
+
+class Switch(FromHost):
+    change: PaneChange
+    folder: str  # The sandbox may have chosen it.
+
+
+class Staleness(FromHost):
+    is_stale: bool
+
+
+class Notice(FromHost):
+    text: str
+
+
+# Between the keeper and the spawner.
+
+
+class SpawnerReady(FromSandbox):
+    pass
+
+
+class ForkMonitor(FromHost):
+    """It passes on the descriptor that came with `Join`."""
+
+
+# From a launcher to its monitor.
+
+
+class Job(FromHost):
+    """It comes with the three standard streams, and then the terminal if there is one."""
+
+    terminal_mode: TerminalMode
+    folders: list[str]  # The first that can be entered is the working directory.
+    umask: int
+    program: str
+    argv: list[str]
+    env: dict[str, str]
+
+
+class Signal(FromHost):
+    number: int
+
+
+class GiveTerminal(FromHost):
+    to_command: bool
+
+
+class LeaveVerdict(FromHost):
+    objection: str  # It is empty if the shell may leave.
+
+
+# From a monitor to its launcher.
+
+
+class Exited(FromSandbox):
+    status: int
+
+
+class Stopped(FromSandbox):
+    signal: int
+
+
+class WantsToLeave(FromSandbox):
+    folder: str
+
+
+class Crashed(FromSandbox):
+    """The spawner sends it to the keeper too. Neither can reach the crash log itself."""
+
+    traceback: str

@@ -1,0 +1,38 @@
+"""What autoiso itself puts into a sandbox: blanked copies, the services' sockets, and the guard's folders."""
+
+import json
+import os
+
+from autoiso.base import files, paths
+from autoiso.bubblewrap.view import Kind, Mount
+from autoiso.plan.plan import Plan
+from autoiso.services.registry import SERVICES
+from autoiso.state.instances import Instance
+
+
+def add(plan: Plan, instance: Instance) -> None:
+    view = plan.view
+    for path in plan.dotfiles.stand_ins:
+        view.add(Mount(Kind.SUPPLIED, path, "a copy, with secrets blanked", _stand_in(instance, path)))
+    view.add(Mount(Kind.PARENTS, paths.INSIDE, "autoiso"))
+    view.add(Mount(Kind.SUPPLIED, paths.INSIDE_INFO, "autoiso", f"{instance.folder}/sandbox.json"))
+    view.add(Mount(Kind.SUPPLIED, paths.INSIDE_SERVICES, "autoiso", instance.services))
+    view.add(
+        Mount(Kind.PRIVATE, paths.INSIDE_GIT, "git's config and hooks", paths.private_git_dir(plan.location.project))
+    )
+    for path in (paths.INSIDE_STAGING, paths.INSIDE_PINS):
+        view.add(Mount(Kind.SCRATCH, path, "autoiso"))
+    for service in SERVICES:
+        for mount in service.mounts(plan):
+            view.by_path.setdefault(mount.path, mount)
+
+
+def _stand_in(instance: Instance, path: str) -> str:
+    return f"{instance.folder}/blanked/{paths.digest(path)}"
+
+
+def write_files(plan: Plan, instance: Instance) -> None:
+    info = json.dumps({"project": plan.location.project}).encode()
+    files.write(f"{instance.folder}/sandbox.json", info, durable=False)
+    for path, content in plan.dotfiles.stand_ins.items():
+        files.write(_stand_in(instance, path), content, 0o700 if os.access(path, os.X_OK) else 0o600, durable=False)

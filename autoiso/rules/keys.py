@@ -1,0 +1,74 @@
+"""Every key that a rule can have. The values are stored in approvals, so none may change."""
+
+from enum import StrEnum
+
+
+class Key(StrEnum):
+    USE = "use"
+    PROJECT = "project"
+    READ = "files.read"
+    WRITE = "files.write"
+    DEVICES = "files.devices"
+    PROTECT = "files.protect"
+    DENY = "files.deny"
+    ONLY_PROJECT = "files.only_project"
+    INTERNET = "network.internet"
+    LOCAL = "network.local"
+    PUBLISH = "network.publish"
+    GIT = "credentials.git"
+    GH = "credentials.gh"
+    SSH_AGENT = "credentials.ssh_agent"
+    GPG_AGENT = "credentials.gpg_agent"
+    ENV_PASS = "env.pass"
+    ENV_SET = "env.set"
+
+    HOME_DOTFILES = "home.dotfiles"
+    HOME_TOOLS = "home.tools"
+    HOME_COMMANDS = "home.commands"
+    HOME_SEED = "home.seed"
+    HOME_APPROVALS = "home.approvals"
+    HOME_FOLDERS = "home.folders"
+    HOME_PATH = "home.path"
+    HOME_LOGINS = "home.logins"
+    HOME_PROGRAMS = "home.programs"
+    HOME_SET = "home.set"
+    HOME_ENV = "home.env"
+
+    # Only a bash marker's options come to these.
+    BIND_READ = "bind.read"
+    BIND_WRITE = "bind.write"
+    BIND_DEVICES = "bind.devices"
+    ENV_UNSET = "env.unset"
+
+    # Only the administrator's file has these.
+    REQUIRE = "require"
+    BYPASS_WINDOW = "bypass.window"
+    BYPASS_OFF = "bypass.off"
+    BYPASS_PANE = "bypass.pane"
+    BYPASS_OUTSIDE = "bypass.outside"
+
+    @property
+    def section(self) -> str:
+        return self.rpartition(".")[0]
+
+    @property
+    def word(self) -> str:
+        return self.rpartition(".")[2]
+
+
+CREDENTIALS = tuple(key for key in Key if key.section == "credentials")
+# Each of these has one value, ordered from closed to open.
+SWITCHES = (Key.INTERNET, Key.LOCAL, *CREDENTIALS)
+HOME_LISTS = (
+    Key.HOME_DOTFILES,
+    Key.HOME_TOOLS,
+    Key.HOME_COMMANDS,
+    Key.HOME_SEED,
+    Key.HOME_APPROVALS,
+    Key.HOME_FOLDERS,
+    Key.HOME_PATH,
+)
+# A rule with one of these keys never grants, so it applies without approval.
+ONLY_RESTRICTING = (Key.DENY, Key.PROTECT, Key.ONLY_PROJECT, Key.ENV_UNSET)
+# A rule with one of these keys can take something away, so it stays in force if it leaves its marker.
+RESTRICTING = (Key.USE, Key.READ, Key.BIND_READ, *ONLY_RESTRICTING, *SWITCHES)

@@ -1,0 +1,79 @@
+"""What the keeper gives every service."""
+
+import socket
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol
+
+from autoiso.base import wire
+from autoiso.base.keeper_messages import PaneReport, SwitchPanes
+from autoiso.base.pane_messages import Join
+from autoiso.linux.loop import Loop
+from autoiso.plan.plan import Plan
+from autoiso.policy.model import Consent
+from autoiso.rules.keys import Key
+from autoiso.services.questions import Questions
+from autoiso.services.transport import relay
+from autoiso.state.instances import Instance
+from autoiso.state.log import ALLOWED, REFUSED, Log
+
+if TYPE_CHECKING:
+    from autoiso.services.transport.dialer import Dialer
+
+
+class OpenPanes(Protocol):
+    def all(self) -> list[Join]: ...
+
+    def reports(self) -> list[PaneReport]: ...
+
+    def switch(self, request: SwitchPanes) -> None: ...
+
+    def say(self, text: str) -> None: ...
+
+    def environment(self) -> dict[str, str]:
+        """The host's variables as the open panes have them. The keeper's own are only those of the first."""
+
+
+class Context:
+    def __init__(self, plan: Plan, instance: Instance, loop: Loop, panes: OpenPanes, own_network: int | None) -> None:
+        self.plan = plan
+        self.policy = plan.policy
+        self.instance = instance
+        self.loop = loop
+        self.panes = panes
+        self.own_network = own_network  # This is the sandbox's network namespace, unless it shares the host's.
+        self.log = Log(plan.policy.project)
+        self.questions = Questions(plan.policy.project, panes.all, panes.say)
+        # It makes a socket in the sandbox's network. The network service replaces it if that is not the host's.
+        self.make_socket: Callable[[int, int], socket.socket] = socket.socket
+        self.private_ports: set[int] = set()  # The host is never offered these ports of the sandbox.
+
+    @cached_property
+    def dialer(self) -> "Dialer":
+        from autoiso.services.transport.dialer import Dialer
+
+        return Dialer(self.plan, self.questions, self.log, self.panes.environment)
+
+    def listen(self, name: str, handler: relay.Handler) -> None:
+        """Serves the socket that the sandbox has under that name in `paths.INSIDE_SERVICES`."""
+        listener = wire.listen(f"{self.instance.services}/{name}")
+        relay.serve(self.loop, socket.socket(fileno=listener.detach()), handler)
+
+    def listen_on_loopback(self, handler: relay.Handler) -> int:
+        """Returns the port."""
+        listener = self.make_socket(socket.AF_INET, socket.SOCK_STREAM)
+        listener.bind(("127.0.0.1", 0))
+        port: int = listener.getsockname()[1]
+        self.private_ports.add(port)
+        relay.serve(self.loop, listener, handler)
+        return port
+
+    def may_use_keys(self, key: Key, question: list[str]) -> bool:
+        """Asks the person if the policy says so, and logs the outcome."""
+        credential = key.word
+        allowed = self.policy.credential(key) is Consent.ALWAYS or self.questions.ask(credential, "keys", question)
+        if allowed:
+            self.log.add(credential, ALLOWED, "use a key")
+        else:
+            self.log.add(credential, REFUSED, "use a key", "not approved")
+        return allowed

@@ -1,0 +1,1 @@
+"""The host's gpg agent, reduced to using keys."""

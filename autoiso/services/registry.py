@@ -1,0 +1,11 @@
+"""Every service."""
+
+from autoiso.services.broker.service import GhLogin, GitLogin
+from autoiso.services.control.service import Control
+from autoiso.services.gpg_agent.service import GpgAgent
+from autoiso.services.network.service import OwnNetwork
+from autoiso.services.service import Service
+from autoiso.services.ssh_agent.service import SshAgent
+
+# The network starts first, since others listen in it.
+SERVICES: tuple[type[Service], ...] = (OwnNetwork, Control, SshAgent, GpgAgent, GhLogin, GitLogin)

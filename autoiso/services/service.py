@@ -1,0 +1,43 @@
+"""The interface of a service. To add one, subclass this and list it in `registry`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from autoiso.base.pane_messages import Join
+    from autoiso.bubblewrap.view import Mount
+    from autoiso.plan.plan import Plan
+    from autoiso.services.context import Context
+
+
+class Service:
+    """Its module is imported for every new sandbox, so what serves a connection is imported when one comes."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+
+    @staticmethod
+    def mounts(plan: Plan) -> list[Mount]:
+        """What it needs in the sandbox's file system, besides its sockets."""
+        return []
+
+    def start(self) -> None:
+        """Listens, if the policy has a use for this service. Nothing runs in the sandbox yet."""
+
+    def variables(self, pane: Join) -> dict[str, str]:
+        """What leads a new pane's programs to it."""
+        return {}
+
+    def refresh(self) -> list[str]:
+        """Follows whatever has changed on the host, and returns notices for a new pane."""
+        return []
+
+    def on_git_config(self) -> None:
+        """The project's git config has changed. This one is called in the guard's process."""
+
+    def flush_log(self) -> None:
+        """Writes what it has refused and not yet logged."""
+
+    def stop(self) -> None:
+        """The sandbox has ended."""

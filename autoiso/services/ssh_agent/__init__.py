@@ -1,0 +1,1 @@
+"""The host's ssh agent, reduced to using keys."""
