@@ -67,9 +67,26 @@ def test_a_stopped_guard_is_replaced(world):
     pane = world.pane()
     guard = stop(world, "autoiso-guard")
     world.write("lab/app/.env", "secret")
-    assert pane.run("cat .env") == "secret"
+    wait_for(lambda: not is_alive(guard) and not pane.works("cat .env"))
     world.blocked("cat .env")
-    assert not is_alive(guard) and not pane.works("cat .env") and "was replaced" in world.autoiso("log")
+    assert "was replaced" in world.autoiso("log")
+
+
+def test_a_stopped_spawner_refuses_a_launch_and_a_killed_one_is_logged(world):
+    assert world.pane().works("true")
+    spawner = stop(world, "autoiso-spawner")
+    assert "does not answer" in world.refused()
+    os.kill(spawner, signal.SIGKILL)
+    wait_for(lambda: "autoiso-spawner" in world.autoiso("log"))
+
+
+def test_a_killed_keeper_is_logged_and_fails_a_restart(world):
+    assert world.pane().works("true")
+    [keeper] = world.processes("autoiso-keeper")
+    os.kill(keeper, signal.SIGKILL)
+    wait_for(lambda: "autoiso-keeper" in world.autoiso("log"))
+    restart = world.run("autoiso", "restart", "--yes")
+    assert restart.returncode and "no pane was restarted" in restart.stderr
 
 
 def test_the_last_sweep_is_made_though_the_guard_is_stopped(world):

@@ -97,7 +97,11 @@ def _folders(joined: list[PaneReport], yes: bool) -> dict[int, str]:
 
 
 def _restart_project(project: str, yes: bool) -> None:
-    joined = [pane for sandbox in sandboxes.running(project) for pane in sandbox.panes]
+    running = sandboxes.running(project)
+    if any(sandbox.keeper is not sandboxes.KeeperState.ANSWERS for sandbox in running):
+        cause = "a sandbox of this project has no keeper that answers, so no pane was restarted"
+        raise Refusal(cause, "Restart each with `autoiso restart --target %ID`, or end them with `autoiso stop`.")
+    joined = [pane for sandbox in running for pane in sandbox.panes]
     restartable = [pane for pane in joined if pane.restartable]
     paused = [p for p in panes.tmux_panes() if p.label == labels.PAUSED and resolve.locate(p.anchor).project == project]
     folders = _confirm_ending([each.terminal for each in paused], yes)

@@ -2,17 +2,16 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
 
 from autoiso.base import paths
 from autoiso.base.errors import Refusal
 from autoiso.cli.terminal import show
 from autoiso.guard.git import tool
-from autoiso.linux import walk
+from autoiso.plan.matches import candidates, with_link_targets
 from autoiso.plan.plan import Plan
 from autoiso.policy import pattern_entries
 from autoiso.policy.evaluate import Marker
-from autoiso.policy.patterns import DENY, PatternList, name_filter
+from autoiso.policy.patterns import DENY, PatternList
 from autoiso.rules.keys import Key
 from autoiso.rules.rule import Rule
 from autoiso.state.tickets import Inputs
@@ -33,6 +32,8 @@ def require_hidden(plan: Plan, marker: str, arguments: list[str]) -> None:
 def report(plan: Plan, base: str, entries: dict[str, list[str]]) -> None:
     """`entries` holds what was written for each argument of `autoiso deny`."""
     matches = _matches(plan, base, entries)
+    linked = with_link_targets(plan).hidden.keys() - plan.hidden.keys()
+    hidden = {path for found in matches.values() for path in found if path in linked or plan.rule_for(DENY, path)}
     for typed, written in entries.items():
         named = [paths.real(path) for path in pattern_entries.existing_paths(typed, plan.location.cwd)]
         if typed not in matches:
@@ -41,11 +42,10 @@ def report(plan: Plan, base: str, entries: dict[str, list[str]]) -> None:
             show(_matches_nothing(typed), "yellow")
         elif not any(plan.view.showings(path) for path in matches[typed]):
             show(f"! {typed} is outside what the sandbox sees; the rule applies if that is ever granted", "yellow")
-        elif not any(plan.rule_for(DENY, path) for path in matches[typed]):
+        elif hidden.isdisjoint(matches[typed]):
             show(f"! {typed} hides nothing now, because of an exception; see `autoiso edit`", "yellow")
         elif named and len(written) > 1 and matches[typed] - set(named):
             show(f"! {typed} also matches {paths.shorten(min(matches[typed] - set(named)))}", "yellow")
-    hidden = {path for found in matches.values() for path in found if plan.rule_for(DENY, path)}
     with tempfile.TemporaryDirectory(prefix="autoiso-") as scratch:
         tracked = tool.tracked_among(plan.location.project, hidden, scratch)
     if tracked:
@@ -78,24 +78,8 @@ def _matches(plan: Plan, base: str, entries: dict[str, list[str]]) -> dict[str, 
     }
     searching = {key: each for key, each in lists.items() if each.searches()}
     roots = plan.granted_roots
-    for path, is_folder in _candidates(plan, list(searching.values())):
+    for path, is_folder in candidates(plan, list(searching.values())):
         for key, each in searching.items():
             if each.match(path, is_folder, roots.root_for(path)):
                 found[key].add(paths.real(path))
     return found
-
-
-def _candidates(plan: Plan, lists: list[PatternList]) -> Iterator[tuple[str, bool]]:
-    """Each path that the sandbox sees and whose name could match, and whether it is a folder."""
-    searches = [pattern for each in lists for pattern in each.searches()]
-    pick = name_filter(searches)
-    for top in plan.search_tops(searches):
-        yield top, os.path.isdir(top)
-        try:
-            for folder in walk.walk(top):
-                folder.entries.pop(".git", None)
-                for name in pick(folder.path, list(folder.entries)):
-                    yield f"{folder.path}/{name}", folder.entries[name]
-        except walk.TooLarge:
-            cause = f"the patterns would have to search more than {walk.MAX_ENTRIES:,} entries under {top}"
-            raise Refusal(cause, 'Name paths instead ("./.env"), or deny the large folders.') from None

@@ -16,6 +16,7 @@ from autoiso.cli.terminal import Yes, confirm, show
 from autoiso.host import registries as package_registries
 from autoiso.host import sandboxes
 from autoiso.inside.control import request_instead
+from autoiso.plan.decide import File, Verdict, decide
 from autoiso.plan.plan import Plan
 from autoiso.policy import expand, pattern_entries
 from autoiso.policy.evaluate import Evaluation, approve
@@ -50,7 +51,14 @@ def allow(
     if listed := additions.pop(Key.INTERNET, None):
         _allow_hosts(location, listed, yes)
     if additions:
-        _add(location, _project_marker(location), additions, yes)
+        _add(location, _project_marker(location), additions, yes, lambda plan: _require_shown(plan, targets or []))
+
+
+def _require_shown(plan: Plan, targets: list[str]) -> None:
+    for target in targets:
+        decision = decide(plan, File(paths.real(os.path.expanduser(target))))
+        if decision.verdict is Verdict.DENIED and _grant_for(target, False)[0] is not Key.INTERNET:
+            raise Refusal(f"{target} is denied ({decision.origin}), and no grant uncovers it", decision.change)
 
 
 def _allow_hosts(location: Location, listed: list[str], yes: bool) -> None:

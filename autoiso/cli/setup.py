@@ -43,7 +43,9 @@ def setup(
     require_host("setup")
     has_tmux = programs.find("tmux") is not None
     if undo:
-        changes = [blocks.without_block(p) for p in [*map(shells.startup_file, shells.SHELLS), *tmux.config_files()]]
+        # ZDOTDIR may have moved since the block was added.
+        hooked = [*map(shells.startup_file, shells.SHELLS), f"{paths.home()}/.zshrc", *tmux.config_files()]
+        changes = [blocks.without_block(path) for path in dict.fromkeys(hooked)]
     else:
         changes = _hook_changes(shell or _shells_to_hook(), indicator)
         if has_tmux:

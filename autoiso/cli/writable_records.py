@@ -98,6 +98,7 @@ def _show_links(top: str, recorded: set[str]) -> None:
     is_complete = True
     try:
         for folder in walk.walk(top, _MAX_ENTRIES):
+            is_complete &= folder.is_listed
             for name, is_folder in list(folder.entries.items()):
                 path = f"{folder.path}/{name}"
                 if path in recorded or path == paths.state_dir():

@@ -28,6 +28,7 @@ from autoiso.linux.loop import Loop
 from autoiso.plan.plan import Plan
 from autoiso.project import repository
 from autoiso.state.journal import Journal
+from autoiso.state.log import FAILED, Log
 from autoiso.state.reviews import ReviewQueue
 
 _MORE_WATCHES = "Raise the limit: sudo sysctl fs.inotify.max_user_watches=1048576"
@@ -71,6 +72,7 @@ class Guard:
             ]
         )
         self.search.start()
+        self.notices += self.search.notices()
         self._freeze_markers(plan.location.markers)
         self._start_watching_git()
         self._note_tracked_denials()
@@ -106,6 +108,7 @@ class Guard:
     def _hear(self, keeper: Channel, sandbox_ended: int) -> None:
         message = keeper.receive(PaneOpened, PaneClosed, GuardMarkers, Sweep, Finish)
         if message is None:
+            Log(self.plan.location.project).add("helper", FAILED, "autoiso-keeper", "it died; open panes go on")
             self.loop.remove(keeper.fileno())
             self.loop.add(sandbox_ended, lambda: self._finish(keeper))
             return

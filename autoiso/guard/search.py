@@ -22,6 +22,8 @@ class Search:
         self.granted = plan.granted_roots
         self.tops = plan.search_tops(searches)
         self.walked: set[str] = set()
+        self.unsearched: set[str] = set()
+        self.has_hidden = False
 
     def start(self) -> None:
         rules: list[tuple[str, str]] = []
@@ -29,6 +31,20 @@ class Search:
             self.masks.triggers.add(top, self.masks.view.at(top).source or top, ("", top))
             self._visit(top, rules)
         self.masks.apply(rules)
+
+    def notices(self) -> list[str]:
+        notices = []
+        if too_deep := [path for path in self.unsearched if len(os.fsencode(path)) > walk.MAX_PATH]:
+            notices.append(f"{paths.shorten(min(too_deep))[:100]}... is too deep to search, so its end is hidden")
+        typed = [
+            pattern.target
+            for each in self.plan.policy.pattern_lists
+            for pattern in each.searches()
+            if pattern.origin == "--deny" and not pattern.implied
+        ]
+        if typed and not self.has_hidden:
+            notices.append(f"--deny: {', '.join(typed)} matches nothing that exists now")
+        return notices
 
     def on_events(self, events: list[Event]) -> None:
         if not self.tops:
@@ -52,6 +68,7 @@ class Search:
         root = self.granted.root_for(path)
         actions = self.plan.rules_at(path, is_folder, root)
         rules += [(action, path) for action in actions]
+        self.has_hidden |= HIDE in actions
         return HIDE not in actions
 
     def _visit(self, top: str, rules: list[tuple[str, str]]) -> None:
@@ -62,6 +79,7 @@ class Search:
             for folder in walk.walk(top, MAX_ENTRIES, before_listing=self._watch):
                 if not folder.is_listed:  # What cannot be searched must not be seen either.
                     rules.append((HIDE, folder.path))
+                    self.unsearched.add(folder.path)
                 names = folder.entries
                 names.pop(".git", None)
                 for name in self.candidates(folder.path, list(names)):

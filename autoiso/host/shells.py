@@ -46,10 +46,21 @@ def _running_shell() -> str:
         return ""
 
 
+def _zsh_folder() -> str:
+    """Only zsh knows, since .zshenv is where people set ZDOTDIR, often without exporting it."""
+    folder = os.environ.get("ZDOTDIR") or paths.home()
+    if zsh := programs.find("zsh"):
+        printed = programs.output([zsh, "-c", r'printf "\0%s" "${ZDOTDIR:-$HOME}"'], dict(os.environ)) or b""
+        if b"\0" in printed:
+            return os.fsdecode(printed.rpartition(b"\0")[2])
+    return folder
+
+
 def startup_file(shell: str) -> str:
+    if shell == "zsh":
+        return f"{_zsh_folder()}/.zshrc"
     return {
         "bash": f"{paths.home()}/.bashrc",
-        "zsh": f"{os.environ.get('ZDOTDIR') or paths.home()}/.zshrc",
         "fish": f"{os.path.dirname(paths.config_dir())}/fish/config.fish",
     }[shell]
 
@@ -59,7 +70,7 @@ def config_files(shell: str) -> list[str]:
     main = startup_file(shell)
     folder = os.path.dirname(main)
     if shell == "zsh":
-        return [main, f"{folder}/.zshenv"]
+        return [main, f"{os.environ.get('ZDOTDIR') or paths.home()}/.zshenv"]
     if shell == "fish":
         return [main, *sorted(glob.glob(f"{glob.escape(folder)}/conf.d/*.fish"))]
     return [main]
@@ -92,7 +103,7 @@ def bash_login_skips_bashrc() -> str | None:
     """The login file, if it does not read .bashrc. tmux starts login shells."""
     for name in (".bash_profile", ".bash_login", ".profile"):
         if os.path.isfile(path := f"{paths.home()}/{name}"):
-            if installed_hooks.has_line(path, "bashrc"):
+            if installed_hooks.has_line(path, "^[^#]*bashrc"):
                 return None
             return path
     return f"{paths.home()}/.profile"

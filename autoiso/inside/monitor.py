@@ -8,7 +8,7 @@ import os
 import select
 import termios
 
-from autoiso.base import files, wire
+from autoiso.base import errors, files, wire
 from autoiso.base.pane_messages import LEAVE_VARIABLE
 from autoiso.base.session_messages import Exited, GiveTerminal, Job, LeaveVerdict, Signal, Stopped, WantsToLeave
 from autoiso.base.wire import UNTIL_CLOSED, Channel
@@ -47,7 +47,9 @@ def run_pane(launcher: Channel) -> None:
         os.dup2(fd, stream)
         os.close(fd)
     os.umask(job.umask)
-    _enter_folder(job)
+    if not _enter_folder(job):
+        launcher.send(Exited(errors.REFUSED))
+        return
     command = Command(job.program, job.argv)
     if job.terminal_mode in ("handed-over", "foreground"):
         child = _fork_in_foreground(command, job, terminal)
@@ -61,14 +63,19 @@ def run_pane(launcher: Channel) -> None:
     launcher.send(Exited(status))
 
 
-def _enter_folder(job: Job) -> None:
+def _enter_folder(job: Job) -> bool:
     for folder in job.folders:
         try:
             os.chdir(folder)
         except OSError:
             continue
         job.env["PWD"] = folder
-        return
+        if folder != job.folders[0]:
+            errors.say(f"the sandbox cannot enter {job.folders[0]}, so this shell starts in {folder}")
+        return True
+    cause = f"the sandbox cannot enter {job.folders[0]}, so nothing was run"
+    errors.Refusal(cause, "`autoiso explain .` names the rule. Run it from another folder.").report()
+    return False
 
 
 def _spawn(path: str, argv: list[str], env: dict[str, str]) -> int:

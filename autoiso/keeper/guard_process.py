@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import time
 from collections import deque
 from collections.abc import Callable
@@ -50,6 +51,8 @@ class GuardProcess:
         self.deadline = 0.0
         self.pid = 0
         self._start()
+        self.child_signals = process.signal_pipe([signal.SIGCHLD])
+        self.loop.add(self.child_signals, self._replace_if_stopped)
 
     def ask(self, request: FromHost, on_reply: OnReply) -> None:
         self._send(_Pending(request, on_reply))
@@ -95,6 +98,12 @@ class GuardProcess:
         self.deadline = time.monotonic() + _ANSWER_SECONDS
         self.pending.popleft().on_reply(reply)
 
+    def _replace_if_stopped(self) -> None:
+        """A stopped guard would not hide the next file that the host saves."""
+        os.read(self.child_signals, 4096)
+        if process.is_stopped(self.pid):
+            self._replace()
+
     def _check(self) -> None:
         if not self.pending:
             return
@@ -138,6 +147,7 @@ class GuardProcess:
         self.loop.add(self.channel.fileno(), self._hear)
 
     def _be_guard(self, keeper: Channel) -> None:
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         try:
             is_root = os.getuid() == 0  # In the sandbox's outer user namespace, everyone is.
             scratch = self.context.instance.folder

@@ -31,11 +31,13 @@ from autoiso.keeper.sandbox import Sandbox
 from autoiso.keeper.staleness import PolicyWatch
 from autoiso.launcher.keeper_client import KeeperClient
 from autoiso.launcher.tmux_pane import Pane
+from autoiso.linux import process
 from autoiso.linux.loop import Loop
 from autoiso.plan.plan import Plan
 from autoiso.services.context import Context
 from autoiso.services.registry import SERVICES
 from autoiso.state.instances import Instance
+from autoiso.state.log import FAILED
 
 _REQUESTS = (Join, Leave, Hold, Sweep, ListPanes, SwitchPanes, Stop, ListQuestions, Answer, AllowHosts, FlushLog)
 
@@ -62,12 +64,17 @@ class Keeper:
         self._admit(first)
         self.loop.add(self.listener.fileno(), lambda: self._admit(wire.accept(self.listener)))
         self.loop.add(self.sandbox.spawner.fileno(), self._hear_spawner)
-        self.loop.add(self.sandbox.pidfd, self._end)
+        self.loop.add(self.sandbox.pidfd, self._on_sandbox_killed)
         self.loop.run()
 
     def _on_git_config(self) -> None:
         for service in self.services:
             service.on_git_config()
+
+    def _on_sandbox_killed(self) -> None:
+        if not self.panes.retired:
+            self.context.log.add("helper", FAILED, "autoiso-spawner", "it died, and the sandbox ended with it")
+        self._end()
 
     def _hear_spawner(self) -> None:
         """After its start, the spawner speaks only as it dies."""
@@ -128,7 +135,8 @@ class Keeper:
 
     def _join(self, client: Channel, pane: Join, monitor_end: int) -> None:
         # The spawner forks while the guard works. The launcher sends its command only once it has joined.
-        if not self.sandbox.spawner.send(ForkMonitor(), [monitor_end], seconds=0):
+        is_stopped = process.is_stopped(self.sandbox.pid)
+        if is_stopped or not self.sandbox.spawner.send(ForkMonitor(), [monitor_end], seconds=0):
             raise Refusal("the project's sandbox does not answer", "End it with `autoiso stop`.")
         offer = Joined([], {})
         self.guard.ask(

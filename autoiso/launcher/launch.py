@@ -109,7 +109,9 @@ class Launch:
         env[PANE_VARIABLE] = str(os.getpid())
         if is_shell and self.mode == "auto":
             env[LEAVE_VARIABLE] = "1"
-        folders = [self.folder or place.location.cwd, place.location.cwd, paths.home()]
+        folders = [self.folder or place.location.cwd, place.location.cwd]
+        if is_shell:  # A command would do its work on the files of another folder.
+            folders.append(paths.home())
         running = session.Session(place.location, place.keeper, place.monitor, streams, pane, restartable)
         try:
             job = Job(streams.mode, folders, umask, self.command.program, self.command.argv, env)

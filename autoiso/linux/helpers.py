@@ -51,6 +51,7 @@ def run(name: str, main: "Main", keep: list[int] | None = None, report: "Reporte
     status = CRASHED
     try:
         if keep is not None:
+            signal.set_wakeup_fd(-1)  # That descriptor is about to close, and its number may be reused.
             process.close_all_but(keep)
             process.set_title(name)
         status = main() or 0

@@ -7,6 +7,7 @@ from autoiso.base import paths
 from autoiso.bubblewrap import arguments
 from autoiso.bubblewrap.view import Kind
 from autoiso.plan.decide import Decision, Destination, File, decide
+from autoiso.plan.matches import with_link_targets
 from autoiso.plan.plan import Plan
 from autoiso.policy import locality, patterns, permissions
 from autoiso.policy.evaluate import Evaluation, Marker
@@ -18,7 +19,7 @@ def explanation(subject: str, decision: Decision) -> dict[str, str]:
 
 
 def file(plan: Plan, path: str) -> dict[str, str]:
-    return explanation(path, decide(plan, File(path)))
+    return explanation(path, decide(with_link_targets(plan), File(path)))
 
 
 def host(plan: Plan, target: str, answered: list[str], host_environment: Mapping[str, str]) -> dict[str, str]:

@@ -46,7 +46,7 @@ def add_project(view: View, location: Location) -> list[str]:
 
 def git_notices(view: View, project: str) -> list[str]:
     git_dir = repository.git_dir(project) if project else None
-    if git_dir is None or view.at(git_dir).kind == Kind.WRITABLE:
+    if git_dir is None or view.at(git_dir).kind == Kind.WRITABLE or paths.is_within(git_dir, project):
         return []
     return [f"git will fail here: .git leads to {git_dir}; `autoiso allow --write` can grant it"]
 

@@ -16,7 +16,8 @@ from autoiso.state.tickets import Inputs
 
 _GRANTING = ("bind.", Key.ENV_PASS, Key.ENV_SET, "home.")
 _HINT = "Correct the script or write the marker as TOML, then run `autoiso trust`."
-_UNNAMED_VARIABLE = r"(?m)^[^#\n]*?(\$\{!\w+[^\[\w]|\bprintenv\b|\$\(env\b|\benv\s*\||\b(?:declare|local) -n\b)"
+_PIPED_ENV = r"(?:(?<![\w./$-])|(?<=bin/))env\s*\|(?!\|)"  # The program is meant, not a file such as .env.
+_UNNAMED_VARIABLE = rf"(?m)^[^#\n]*?(\$\{{!\w+[^\[\w]|\bprintenv\b|\$\(env\b|{_PIPED_ENV}|\b(?:declare|local) -n\b)"
 
 
 def evaluate(marker: str, content: bytes, inputs: Inputs) -> list[Rule]:

@@ -50,7 +50,8 @@ class Marker(NamedTuple):
 
     def as_approved(self) -> "Marker":
         if self.is_bash:
-            return self._replace(record=approvals.approval([], paths.digest(self.content or b"")))
+            approval = approvals.approval([], paths.digest(self.content or b""))
+            return self._replace(record=ratchet.after_seeing(approval, self.rules))
         return self._replace(record=approvals.approval(self.rules))
 
     def with_approved_items(

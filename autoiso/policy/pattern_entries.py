@@ -137,6 +137,8 @@ def for_argument(typed: str, cwd: str, base: str, project: str = "") -> list[str
         return [pattern]
     entries = []
     name = typed.rstrip("/")
+    if not any(map(os.path.isdir, existing)):
+        typed = name  # With its slash, the name would match only a folder.
     if _is_name(typed) and name not in (".git", "~"):
         entries.append(expand.quote(globs.escape(typed)))
     for path in existing:

@@ -94,7 +94,7 @@ class Questions:
                 return asked
             self._pending[question.id] = asked
             in_tmux = [pane.tmux for pane in self.panes() if pane.tmux]
-            pops_up = bool(in_tmux) and not self._popup_open and time.monotonic() >= self._quiet_until
+            pops_up = bool(in_tmux) and not self._popup_open
             self._popup_open |= pops_up
         if pops_up:
             helpers.start_thread("autoiso-keeper's popup", lambda: self._pop_up(Pane(in_tmux[-1]), asked, notice))
@@ -121,6 +121,11 @@ class Questions:
     def _pop_up(self, pane: Pane, asked: OpenQuestion, notice: str) -> None:
         import shlex
 
+        if (quiet_for := self._quiet_until - time.monotonic()) > 0:
+            self.say(notice)
+            if asked.answered.wait(quiet_for):
+                self._popup_open = False
+                return
         # tmux 3.2 has no option for a popup's variables.
         settings = " ".join(f"{name}={shlex.quote(os.environ[name])}" for name in _LOCATING if name in os.environ)
         script = f'{settings} exec "$0" requests --popup {asked.question.id}'

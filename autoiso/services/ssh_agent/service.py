@@ -21,7 +21,7 @@ class SshAgent(Service):
             self.context.listen(_SOCKET, self._serve)
 
     def variables(self, pane: Join) -> dict[str, str]:
-        if self._is_allowed and pane.environment.get("SSH_AUTH_SOCK"):
+        if self._is_allowed and (self.context.panes.environment() | pane.environment).get("SSH_AUTH_SOCK"):
             return {"SSH_AUTH_SOCK": f"{paths.INSIDE_SERVICES}/{_SOCKET}"}
         return {}
 
