@@ -74,7 +74,8 @@ def test_a_stopped_guard_is_replaced(world):
 
 def test_a_stopped_spawner_refuses_a_launch_and_a_killed_one_is_logged(world):
     assert world.pane().works("true")
-    spawner = stop(world, "autoiso-spawner")
+    [sandbox] = world.json("ps")
+    os.kill(spawner := sandbox["pid"], signal.SIGSTOP)
     assert "does not answer" in world.refused()
     os.kill(spawner, signal.SIGKILL)
     wait_for(lambda: "autoiso-spawner" in world.autoiso("log"))

@@ -12,7 +12,6 @@ PACKAGE = os.path.dirname(os.path.dirname(__file__))
 # A read-only folder in every sandbox. Only root could create it on a host.
 INSIDE = "/run/autoiso"
 INSIDE_INFO = f"{INSIDE}/sandbox.json"
-INSIDE_GIT = f"{INSIDE}/git"
 # Two tmpfs mounts that the guard covers before anything runs, and then reaches by descriptor.
 INSIDE_STAGING = f"{INSIDE}/guard"
 INSIDE_PINS = f"{INSIDE_STAGING}/pins"

@@ -13,20 +13,24 @@ from autoiso.base.pane_messages import Done, Refused
 from autoiso.base.wire import Channel, FromHost
 from autoiso.bubblewrap.view import Kind
 from autoiso.guard import last_sweep
-from autoiso.guard.git import tool
+from autoiso.guard.git import sweep, tool
+from autoiso.guard.git.views import Views
 from autoiso.guard.git.watch import LiveSweep
 from autoiso.guard.host_run import HostRun
 from autoiso.guard.logins import SharedLogins
 from autoiso.guard.masks import FREEZE, HIDE, PIN, Masks
-from autoiso.guard.messages import Finish, GuardMarkers, PaneClosed, PaneOpened
+from autoiso.guard.messages import Finish, GuardMarkers, PaneClosed, PaneOpened, Paused, Resume
 from autoiso.guard.mounter import Handles, Mounter
+from autoiso.guard.pause import Pause
 from autoiso.guard.search import Search
 from autoiso.guard.watching import Watcher
 from autoiso.launcher.tmux_pane import Pane
 from autoiso.linux import inotify
+from autoiso.linux.folders import HeldFolder
 from autoiso.linux.loop import Loop
 from autoiso.plan.plan import Plan
 from autoiso.project import repository
+from autoiso.state import renames
 from autoiso.state.journal import Journal
 from autoiso.state.log import FAILED, Log
 from autoiso.state.reviews import ReviewQueue
@@ -37,16 +41,30 @@ _LOOK_AT_EVERYTHING = [inotify.Event("", "", inotify.OVERFLOW)]
 
 
 class Guard:
-    def __init__(self, plan: Plan, handles: Handles, journal: Journal, scratch: str, on_git_config: Callable[[], None]):
+    def __init__(
+        self,
+        plan: Plan,
+        handles: Handles,
+        journal: Journal,
+        scratch: str,
+        keeper: Channel,
+        sandbox_ended: int,
+        on_git_config: Callable[[], None],
+    ) -> None:
+        self.keeper = keeper
+        self.sandbox_ended = sandbox_ended
         self.plan = plan
         self.journal = journal
         self.scratch = scratch
         self.loop = Loop()
         self.watcher = Watcher()
         self.mounter = Mounter(handles)
+        self.project = HeldFolder(os.open(journal.project, os.O_PATH)) if journal.project else None
         self.masks = Masks(plan.view, self.mounter, self.watcher)
         self.search = Search(plan, self.masks)
-        self.git = LiveSweep(journal, scratch, self.masks, on_git_config)
+        self.views = Views(journal, scratch, self.masks, self.loop, sandbox_ended)
+        self.git = LiveSweep(self.views, on_git_config, self._on_tampering)
+        self.pause = Pause(handles.root, self.loop)
         self.host_run = HostRun(journal)
         self.logins = SharedLogins(plan, self.watcher)
         self.reviews = ReviewQueue(plan.location.project)
@@ -63,6 +81,11 @@ class Guard:
         if own_resolver:
             self.masks.supply("/etc/resolv.conf", f"{paths.INSIDE_SERVICES}/resolv.conf")
         last_sweep.after_crashes(plan.location.project, self.scratch)
+        # The views come first, so that the masks lie over them.
+        self._start_watching_git()
+        self.views.untracked_markers = self._untracked(plan.location.markers)
+        self.git.finish_looking()
+        self.notices += self.git.notices
         nested = [m.path for m in plan.view.host_mounts if plan.view.under(m.path).kind == Kind.WRITABLE]
         self.masks.apply(
             [
@@ -73,8 +96,7 @@ class Guard:
         )
         self.search.start()
         self.notices += self.search.notices()
-        self._freeze_markers(plan.location.markers)
-        self._start_watching_git()
+        self.masks.apply((FREEZE, marker) for marker in self.views.untracked_markers)
         self._note_tracked_denials()
         if self.watcher.exhausted:
             raise unsupported_policy("there are too few inotify watches to guard this project's files", _MORE_WATCHES)
@@ -84,7 +106,9 @@ class Guard:
         journal.writable = self.plan.writable_roots()
         remembered = [path for path in last_sweep.remembered_places(journal.project) if journal.is_writable(path)]
         if journal.load():  # An earlier guard died. Look over what happened since, before trusting any of it.
-            self.git.start(remembered)
+            earlier = sweep.Sweep(journal, self.scratch)
+            for root in sorted({*journal.roots, *journal.writable}):
+                earlier.folder(root)
         self.git.learning = True
         self.git.start(remembered)
         self.git.learning = False
@@ -100,24 +124,30 @@ class Guard:
         if tracked:
             self.notices.append(tool.describe_tracked_denial(tracked))
 
-    def serve(self, keeper: Channel, sandbox_ended: int) -> None:
+    def serve(self) -> None:
         self.loop.add(self.watcher.fileno(), self._settle)
-        self.loop.add(keeper.fileno(), lambda: self._hear(keeper, sandbox_ended))
+        self.loop.add(self.keeper.fileno(), self._hear)
         self.loop.run()
 
-    def _hear(self, keeper: Channel, sandbox_ended: int) -> None:
-        message = keeper.receive(PaneOpened, PaneClosed, GuardMarkers, Sweep, Finish)
+    def _on_tampering(self, cause: str) -> None:
+        if self.loop.running and not self.pause.is_on:
+            self.pause.begin()
+            self.keeper.send(Paused(cause))
+
+    def _hear(self) -> None:
+        keeper = self.keeper
+        message = keeper.receive(PaneOpened, PaneClosed, GuardMarkers, Sweep, Resume, Finish)
         if message is None:
             Log(self.plan.location.project).add("helper", FAILED, "autoiso-keeper", "it died; open panes go on")
             self.loop.remove(keeper.fileno())
-            self.loop.add(sandbox_ended, lambda: self._finish(keeper))
+            self.loop.add(self.sandbox_ended, self._finish)
             return
         try:
             self._settle()
             if self.git.due and not isinstance(message, PaneOpened):  # The host may run git next.
                 self._carefully(self.git.look_at_pending)
             if isinstance(message, Finish):
-                self._finish(keeper)
+                self._finish()
             else:
                 keeper.send(Done(self._obey(message)))
         except (Refusal, OSError) as error:
@@ -141,10 +171,15 @@ class Guard:
                 self.host_run.compare(self.journal.places)
                 return self.reviews.notices()
             case GuardMarkers(markers):
-                self._freeze_markers(markers)
+                self.masks.apply((FREEZE, marker) for marker in self._untracked(markers))
+            case Resume():
+                self.pause.end()
             case Sweep(folder) if self.journal.is_writable(folder):
-                for root in paths.lineage(folder):
-                    self.git.folder(root)
+                try:
+                    for root in paths.lineage(folder):
+                        self.git.expose(root)
+                finally:
+                    self.git.finish_looking()
                 self.host_run.compare(self.journal.places)
                 self.journal.save()
                 return self.reviews.notices()
@@ -199,26 +234,36 @@ class Guard:
         if self.pane:
             self.pane.flash(text)
 
-    def _finish(self, keeper: Channel) -> None:
+    def _finish(self) -> None:
         """The keeper is answered after the first step. The rest of a large tree is swept unawaited."""
         self.loop.stop()
         self._settle()
         self.masks.follow_renames()
         self.git.on_config()
+        self._follow_rename()
         steps = last_sweep.steps(self.journal, self.scratch)
         is_done = next(steps, True)
         if is_done:
             self.journal.remove()
-        keeper.send(Done(self.reviews.notices()))
+        self.keeper.send(Done(self.reviews.notices()))
         if not is_done:
             os.nice(10)
             for _ in steps:
                 pass
             self.journal.remove()
 
-    def _freeze_markers(self, markers: list[str]) -> None:
+    def _follow_rename(self) -> None:
+        """The views hold their folders open, but the last sweep goes by path."""
+        now = self.project.path if self.project else ""
+        if now != self.journal.project and os.path.isdir(now):
+            self.journal.remove()
+            renames.follow(now)
+            self.journal.relocate(now)
+            self.reviews = ReviewQueue(now)
+
+    def _untracked(self, markers: list[str]) -> list[str]:
         """A checkout must be able to change a tracked marker. The ratchet covers that one."""
         project = self.plan.location.project
         own = {marker for marker in markers if project and paths.is_within(marker, project)}
         tracked = tool.tracked_among(project, own, self.scratch) if own and repository.is_root(project) else []
-        self.masks.apply((FREEZE, marker) for marker in markers if marker not in tracked)
+        return [marker for marker in markers if marker not in tracked]

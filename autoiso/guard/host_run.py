@@ -11,6 +11,13 @@ from autoiso.state import reviews
 from autoiso.state.journal import Journal
 from autoiso.state.reviews import ReviewQueue
 
+_LEFTHOOK = [
+    f"{dot}lefthook{local}.{suffix}"
+    for dot in ("", ".")
+    for local in ("", "-local")
+    for suffix in ("yml", "yaml", "toml", "json", "jsonc")
+]
+_MISE = ("config.toml", "config.local.toml", "conf.d")
 # By the name at the top of a folder, and then what below it counts; "" is all of it.
 NAMES = {
     **dict.fromkeys(
@@ -19,6 +26,8 @@ NAMES = {
             ".mise.toml",
             "mise.toml",
             "mise.local.toml",
+            ".mise.local.toml",
+            ".devcontainer.json",
             ".mcp.json",
             "opencode.json",
             "opencode.jsonc",
@@ -30,17 +39,24 @@ NAMES = {
             ".husky",
             ".githooks",
             ".pre-commit-config.yaml",
-            "lefthook.yml",
-            ".lefthook.yml",
+            *_LEFTHOOK,
         ],
         ("",),
+    ),
+    "mise": _MISE,
+    ".mise": _MISE,
+    ".config": (
+        "mise.toml",
+        "mise.local.toml",
+        *(f"mise/{name}" for name in _MISE),
+        *(name for name in _LEFTHOOK if not name.startswith(".")),
     ),
     ".vscode": ("tasks.json", "settings.json", "launch.json", "mcp.json"),
     ".zed": ("tasks.json", "settings.json"),
     ".idea": ("startup.xml", "watcherTasks.xml", "runConfigurations"),
     ".devcontainer": ("devcontainer.json",),
     ".cargo": ("config.toml", "config"),
-    ".claude": ("settings.json", "settings.local.json", "hooks"),
+    ".claude": ("settings.json", "settings.local.json", "hooks", "skills", "commands", "agents"),
     ".codex": ("config.toml", "hooks.json"),
     ".cursor": ("mcp.json", "hooks.json"),
     ".gemini": ("settings.json",),

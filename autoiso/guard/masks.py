@@ -66,6 +66,13 @@ class Masks:
                 if writable:  # Renaming a parent would carry the path away from its rule.
                     work[PIN].update(p for p in paths.lineage(inside)[1:] if len(p) > len(mount.path))
 
+    def rules_within(self, folder: str) -> list[tuple[str, str]]:
+        """A new mount on `folder` lies over the masks of these."""
+        return [rule for path, rules in self.triggers.tokens.items() if paths.is_within(path, folder) for rule in rules]
+
+    def renew(self) -> None:
+        self.apply(self.rules_within("/"))
+
     def supply(self, path: str, source: str) -> None:
         """Keep a file of the sandbox's over one of the host's."""
         self.supplied[path] = source

@@ -20,3 +20,27 @@ class GuardMarkers(FromHost):
 
 class Finish(FromHost):
     """The sandbox has ended."""
+
+
+class Resume(FromHost):
+    """The person lets a paused sandbox go on."""
+
+
+class Paused(FromHost):
+    """The guard sends this unasked."""
+
+    cause: str
+
+
+class ServeView(FromHost):
+    """The guard sends this to the view's server, with the FUSE device and the git directory."""
+
+    git_dir: str
+    untracked_markers: list[str]
+
+
+class SecureGitlinks(FromHost):
+    """The view's server asks this of the guard before an index that names these paths reaches the host."""
+
+    git_dir: str
+    names: list[str]

@@ -110,29 +110,6 @@ class Mounter:
                     os.close(place)
             self.pinned[path] = found.st_ino
 
-    def link_over(self, path: str, target: str) -> None:
-        """Put a link in place of a file. git follows it to take its lock, so a rename lands beside the target."""
-        with self.opened(path) as fd:
-            if fd is None or (found := os.fstat(fd)).st_dev == self.mask_device or not stat.S_ISREG(found.st_mode):
-                return
-            name = paths.digest(target)
-            try:
-                os.symlink(target, name, dir_fd=self.handles.staging)
-            except FileExistsError:
-                pass
-            link = mounts.open_beneath(self.handles.staging, name)
-            try:
-                mounts.bind(link, fd, read_only=True)
-            finally:
-                os.close(link)
-
-    def bind_over(self, path: str, source: str) -> None:
-        with self.opened(path) as fd, self.opened(source) as folder:
-            if fd is None or folder is None:
-                return
-            if stat.S_ISDIR(os.fstat(folder).st_mode) and not self.is_read_only(path):
-                mounts.bind(folder, fd, read_only=False)
-
     def file_over(self, path: str, source: str) -> None:
         with self.opened(path) as fd, self.opened(source) as file:
             if fd is not None and file is not None and not self.is_same(path, source):

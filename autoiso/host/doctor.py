@@ -14,7 +14,7 @@ from autoiso.base import crashes, paths
 from autoiso.base.errors import Refusal
 from autoiso.bubblewrap import support
 from autoiso.host import installed_hooks, shells
-from autoiso.linux import landlock, seccomp
+from autoiso.linux import fuse, landlock, seccomp
 from autoiso.project import programs
 
 _SANDBOX_SECONDS = 60
@@ -46,6 +46,7 @@ def _probes() -> dict[str, Callable[[], Finding]]:
         "sandbox": _sandbox,
         "landlock": _landlock,
         "network": _network,
+        "git view": _git_view,
         "crashes": _crashes,
         "tmux": _tmux,
     }
@@ -129,6 +130,14 @@ def _network() -> Finding:
         return Finding(OK, "pasta and nftables can filter any TCP or UDP program")
     detail = f"without {lacking}, a policy with one switch off gets only the proxy"
     return Finding(WEAKER, detail, support.gateway_fix(lacking))
+
+
+def _git_view() -> Finding:
+    lacking = fuse.missing()
+    if lacking is None:
+        return Finding(OK, "FUSE keeps a sandbox from the files that the host's git obeys")
+    fix = f"Let users open it: sudo chmod 666 {lacking}" if lacking == fuse.DEVICE else support.install_hint("fuse3")
+    return Finding(WEAKER, f"without {lacking}, what is planted in .git is found only when the sandbox ends", fix)
 
 
 def _crashes() -> Finding:

@@ -65,9 +65,8 @@ def accept(book: ReviewQueue, item: Item) -> None:
         current = entries.read(item.path)
         if current is None or not current.is_regular:
             raise Refusal(f"{item.path} is gone", f"Drop the entry with `autoiso review --revert {item.id}`.")
-        with tempfile.TemporaryDirectory(prefix="autoiso-") as scratch:
-            kept = tool.without_keys(current.data, {key for key, _ in added if key != "include.path"}, scratch)
-        entries.overwrite(item.path, kept + item.after.data)
+        # Appended, a setting overrides a single value and adds to a list, and the other lines stay as they are.
+        entries.overwrite(item.path, current.data + b"\n" * (not current.data.endswith(b"\n")) + item.after.data)
     elif item.kind == reviews.SET_ASIDE and item.after:
         if not item.after.is_regular and item.after.kind != entries.LINK:
             raise Refusal(f"{item.path} cannot be shown, so it is not put back", f"It is at {book.kept_copy(item)}.")

@@ -71,7 +71,7 @@ def _enter_folder(job: Job) -> bool:
             continue
         job.env["PWD"] = folder
         if folder != job.folders[0]:
-            errors.say(f"the sandbox cannot enter {job.folders[0]}, so this shell starts in {folder}")
+            errors.say(f"the sandbox cannot enter {job.folders[0]}, so this starts in {folder}")
         return True
     cause = f"the sandbox cannot enter {job.folders[0]}, so nothing was run"
     errors.Refusal(cause, "`autoiso explain .` names the rule. Run it from another folder.").report()

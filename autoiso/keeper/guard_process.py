@@ -13,9 +13,10 @@ from autoiso.base.pane_messages import Done, Refused
 from autoiso.base.wire import Channel, FromHost
 from autoiso.guard import last_sweep
 from autoiso.guard.guard import Guard
-from autoiso.guard.messages import Finish, PaneOpened
+from autoiso.guard.messages import Finish, PaneOpened, Paused, Resume
 from autoiso.guard.mounter import Handles
 from autoiso.keeper.sandbox import Sandbox
+from autoiso.keeper.tampering import Tampering
 from autoiso.linux import helpers, process
 from autoiso.services.context import Context
 from autoiso.state.journal import Journal
@@ -48,6 +49,7 @@ class GuardProcess:
         self.journal_lock = self.journal.lock() or 0
         self.handles = Handles(sandbox.root, sandbox.namespaces["mnt"])
         self.pending: deque[_Pending] = deque()
+        self.tampering = Tampering(context, lambda: self.ask(Resume(), lambda _: None), sandbox.kill)
         self.deadline = 0.0
         self.pid = 0
         self._start()
@@ -85,13 +87,17 @@ class GuardProcess:
         self.loop.later(_CHECK_SECONDS, self._check)
 
     def _wait(self, seconds: float) -> Done | Refused | None:
-        if not process.wait_for_answer(self.channel.fileno(), self.pid, seconds):
-            return None
-        reply = self.channel.receive(Done, Refused)
-        return reply if isinstance(reply, Done | Refused) else None
+        while process.wait_for_answer(self.channel.fileno(), self.pid, seconds):
+            reply = self.channel.receive(Done, Refused, Paused)
+            if not isinstance(reply, Paused):
+                return reply if isinstance(reply, Done | Refused) else None
+        return None
 
     def _hear(self) -> None:
-        reply = self.channel.receive(Done, Refused)
+        reply = self.channel.receive(Done, Refused, Paused)
+        if isinstance(reply, Paused):
+            self.tampering.ask(reply.cause)
+            return
         if not isinstance(reply, Done | Refused) or not self.pending:
             self._replace()
             return
@@ -151,7 +157,9 @@ class GuardProcess:
         try:
             is_root = os.getuid() == 0  # In the sandbox's outer user namespace, everyone is.
             scratch = self.context.instance.folder
-            guard = Guard(self.context.plan, self.handles, self.journal, scratch, self.on_git_config)
+            guard = Guard(
+                self.context.plan, self.handles, self.journal, scratch, keeper, self.sandbox.pidfd, self.on_git_config
+            )
             guard.start(is_root, self.sandbox.own_network)
         except (Refusal, OSError) as error:
             keeper.send(Refused.of(error))
@@ -159,4 +167,4 @@ class GuardProcess:
         keeper.send(Done([]))
         gc.freeze()
         gc.enable()
-        guard.serve(keeper, self.sandbox.pidfd)
+        guard.serve()

@@ -134,6 +134,8 @@ class Keeper:
         return Done([])
 
     def _join(self, client: Channel, pane: Join, monitor_end: int) -> None:
+        if cause := self.guard.tampering.cause:
+            raise Refusal(f"the project's sandbox is paused: {cause}", "Decide with `autoiso requests`.")
         # The spawner forks while the guard works. The launcher sends its command only once it has joined.
         is_stopped = process.is_stopped(self.sandbox.pid)
         if is_stopped or not self.sandbox.spawner.send(ForkMonitor(), [monitor_end], seconds=0):

@@ -17,9 +17,6 @@ def add(plan: Plan, instance: Instance) -> None:
     view.add(Mount(Kind.PARENTS, paths.INSIDE, "autoiso"))
     view.add(Mount(Kind.SUPPLIED, paths.INSIDE_INFO, "autoiso", f"{instance.folder}/sandbox.json"))
     view.add(Mount(Kind.SUPPLIED, paths.INSIDE_SERVICES, "autoiso", instance.services))
-    view.add(
-        Mount(Kind.PRIVATE, paths.INSIDE_GIT, "git's config and hooks", paths.private_git_dir(plan.location.project))
-    )
     for path in (paths.INSIDE_STAGING, paths.INSIDE_PINS):
         view.add(Mount(Kind.SCRATCH, path, "autoiso"))
     for service in SERVICES:

@@ -22,7 +22,7 @@ from autoiso.plan.plan import Plan, make_plan
 from autoiso.policy.evaluate import Evaluation
 from autoiso.project import resolve
 from autoiso.rules.keys import Key
-from autoiso.state import approvals, path_sets
+from autoiso.state import approvals, path_sets, renames
 from autoiso.state.instances import Instance, project_lock
 from autoiso.state.tickets import Ticket
 
@@ -75,6 +75,7 @@ def _evaluate(request: LaunchRequest) -> tuple[LaunchRequest, Evaluation]:
 def _provide(request: LaunchRequest) -> "Keeper | KeeperClient":
     request, evaluation = _evaluate(request)
     project = request.location.project
+    renames.follow(project)
     plan = make_plan(evaluation)
     wanted = evaluation.sandbox_id()
     with project_lock(project):

@@ -70,6 +70,14 @@ def _check_folder() -> None:
         os.chdir(paths.home())
         errors.say(f"{paths.shorten(folder)} could not be checked, so this shell starts in your home")
         refusal.report()
+        return
+    if sweeps.has_unreviewed_files(folder) and os.isatty(0):
+        sweeps.review_now()
+    if sweeps.has_unreviewed_files(folder):
+        os.chdir(paths.home())
+        errors.say(
+            f"{paths.shorten(folder)} has changes that wait for `autoiso review`, so this shell starts in your home"
+        )
 
 
 def _is_admin_policy_broken() -> bool:

@@ -13,6 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from autoiso.launcher.join import Starter
     from autoiso.launcher.session import Session
+    from autoiso.launcher.streams import Streams
 
 
 class Launch:
@@ -88,9 +89,8 @@ class Launch:
 
     def _run_isolated(self, location: resolve.Location) -> tuple[int, "Session"]:
         from autoiso.launcher import join
-        from autoiso.launcher.streams import choose
 
-        pane, streams = self.pane, choose(self.pane)
+        pane, streams = self.pane, _choose_streams(self.pane)
         streams.offer = self.offer
         is_shell = self.command.is_interactive_shell and streams.is_interactive
         restartable = is_shell or bool(pane and pane.leader == os.getpid())
@@ -110,7 +110,8 @@ class Launch:
         if is_shell and self.mode == "auto":
             env[LEAVE_VARIABLE] = "1"
         folders = [self.folder or place.location.cwd, place.location.cwd]
-        if is_shell:  # A command would do its work on the files of another folder.
+        # Elsewhere a command would do its work on the files of another folder, unannounced.
+        if is_shell or not place.location.project:
             folders.append(paths.home())
         running = session.Session(place.location, place.keeper, place.monitor, streams, pane, restartable)
         try:
@@ -121,6 +122,19 @@ class Launch:
             errors.as_refusal(error).report()
             running.destination = running.switch = None
             return errors.REFUSED, running
+
+
+def _choose_streams(pane: Pane | None) -> "Streams":
+    from autoiso.launcher.streams import Streams
+
+    terminals = [fd for fd in range(3) if os.isatty(fd)]
+    if not terminals:
+        return Streams()
+    from autoiso.launcher import terminal
+
+    if pane and pane.leader == os.getpid() and len(terminals) == 3:
+        return terminal.HandedOver()
+    return terminal.PrivatePty(terminals)
 
 
 def resume_argv(mode: PaneMode, place: str, folder: str, command: Command, flags: Flags) -> list[str]:

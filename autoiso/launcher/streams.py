@@ -7,7 +7,6 @@ import stat
 from autoiso.base.errors import Refusal
 from autoiso.base.pane_messages import TerminalMode
 from autoiso.base.wire import Channel
-from autoiso.launcher.tmux_pane import Pane
 from autoiso.linux.process import signal
 
 CHUNK = 1 << 16
@@ -107,14 +106,3 @@ def stop_self(number: int) -> None:
     handler = signal.signal(number, signal.SIG_DFL)
     os.kill(os.getpid(), number)
     signal.signal(number, handler)
-
-
-def choose(pane: Pane | None) -> Streams:
-    terminals = [fd for fd in range(3) if os.isatty(fd)]
-    if not terminals:
-        return Streams()
-    from autoiso.launcher import terminal
-
-    if pane and pane.leader == os.getpid() and len(terminals) == 3:
-        return terminal.HandedOver()
-    return terminal.PrivatePty(terminals)

@@ -1,9 +1,16 @@
 """Having a folder looked over before the host runs anything there."""
 
+import signal
+import subprocess
+
+from autoiso.base import paths
 from autoiso.base.keeper_messages import Sweep
 from autoiso.base.pane_messages import Done
 from autoiso.launcher import keeper_client
+from autoiso.project import programs
+from autoiso.state import reviews
 from autoiso.state.instances import Instance
+from autoiso.state.reviews import ReviewQueue
 
 _PATIENCE_SECONDS = 15
 
@@ -17,3 +24,17 @@ def sweep(folder: str) -> list[str]:
             done = keeper_client.ask(instance.socket, Sweep(folder), Done, _PATIENCE_SECONDS)
             notices += done.notices if done else []
     return list(dict.fromkeys(notices))
+
+
+def has_unreviewed_files(folder: str) -> bool:
+    """What was set aside can do no harm, but a changed file is in place, and direnv would load it."""
+    queues = map(ReviewQueue, paths.lineage(folder))
+    return any(item.kind == reviews.CHANGED for queue in queues for item in queue.items())
+
+
+def review_now() -> None:
+    handler = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C ends the review, and the shell still opens.
+    try:
+        subprocess.run([programs.own("autoiso"), "review"], check=False)
+    finally:
+        signal.signal(signal.SIGINT, handler)

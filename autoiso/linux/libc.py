@@ -2,9 +2,12 @@
 
 import ctypes
 import os
+import struct
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.syscall.restype = ctypes.c_long
+
+_AT_FDCWD, _STATX_BTIME = -100, 0x800
 
 Argument = int | bytes | None
 
@@ -21,3 +24,20 @@ def call(name: str, *arguments: Argument) -> int:
 def syscall(number: int, *arguments: Argument) -> int:
     """Only for numbers from 424 up, which are the same on every architecture."""
     return call("syscall", number, *arguments)
+
+
+def can_load(library: str) -> bool:
+    try:
+        ctypes.CDLL(library)
+    except OSError:
+        return False
+    return True
+
+
+def birth_time(path: str) -> int:
+    """In nanoseconds, or 0 if the file system does not keep it."""
+    status = ctypes.create_string_buffer(256)
+    if _libc.statx(_AT_FDCWD, os.fsencode(path), 0, _STATX_BTIME, status) != 0:
+        return 0
+    [mask], (seconds, nanoseconds) = struct.unpack_from("I", status), struct.unpack_from("qI", status, 80)
+    return seconds * 10**9 + nanoseconds if mask & _STATX_BTIME else 0

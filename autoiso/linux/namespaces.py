@@ -2,11 +2,13 @@
 
 import fcntl
 import os
+import struct
 
 from autoiso.linux import libc
 
 _CLONE_NEWNS, _CLONE_NEWUSER, _CLONE_NEWNET = 0x20000, 0x10000000, 0x40000000
 _NS_GET_USERNS = 0xB701
+_CAPABILITY_VERSION_3 = 0x20080522
 
 
 def open_of(pid: int | str, kind: str) -> int:
@@ -45,3 +47,8 @@ def make_own_network() -> None:
     for name, text in (("setgroups", "deny"), ("uid_map", f"{uid} {uid} 1"), ("gid_map", f"{gid} {gid} 1")):
         with open(f"/proc/self/{name}", "w") as file:
             file.write(text)
+
+
+def drop_capabilities() -> None:
+    """This thread, and those that it starts, can then do only what the user can."""
+    libc.call("capset", struct.pack("Ii", _CAPABILITY_VERSION_3, 0), bytes(24))

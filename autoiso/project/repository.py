@@ -26,19 +26,19 @@ def git_dir(root: str) -> str | None:
     return pointer(entry, "gitdir: ")
 
 
+def common_dir(own: str) -> str | None:
+    """The git directory that a linked worktree's own one belongs to."""
+    holder = os.path.dirname(own)
+    common = os.path.dirname(holder)
+    return common if os.path.basename(holder) == "worktrees" and pointer(f"{own}/commondir") == common else None
+
+
 def worktree_common_dir(root: str) -> str | None:
     """The git directory that a linked worktree shares, if that directory names the worktree too."""
     own = git_dir(root)
     if own is None or own == f"{root}/.git":
         return None
-    holder = os.path.dirname(own)
-    common = os.path.dirname(holder)
-    confirmed = (
-        os.path.basename(holder) == "worktrees"
-        and pointer(f"{own}/commondir") == common
-        and pointer(f"{own}/gitdir") == f"{root}/.git"
-    )
-    return common if confirmed else None
+    return common_dir(own) if pointer(f"{own}/gitdir") == f"{root}/.git" else None
 
 
 def is_submodule_of(root: str, outer: str) -> bool:

@@ -27,7 +27,8 @@ class Journal:
         self.writable: list[str] = []
         self.roots: set[str] = set()  # folders that hold a repository, or may come to
         self.git_files: dict[str, Entry] = {}  # git's own files, as the person had them
-        self.covered_hooks: dict[str, int] = {}  # by inode, hooks folders that only the host can reach
+        # Only the host can change these: git directories under a view, with their inodes, and read-only files, with 0.
+        self.covered: dict[str, int] = {}
         self.places: set[str] = set()  # folders whose `host_run` files were learnt
         self.host_run: dict[str, Entry | None] = {}  # see host_run.py
         self._saved = b""
@@ -44,7 +45,7 @@ class Journal:
         return fd
 
     def save(self) -> None:
-        names = ("started", "writable", "git_files", "covered_hooks", "host_run")
+        names = ("started", "writable", "git_files", "covered", "host_run")
         fields = {name: getattr(self, name) for name in names}
         fields |= {"format": FORMAT, "roots": sorted(self.roots), "places": sorted(self.places)}
         if (content := json.dumps(fields).encode()) != self._saved:
@@ -59,11 +60,25 @@ class Journal:
             stored = json.loads(content)
             self.started, self.writable, self.roots = stored["started"], stored["writable"], set(stored["roots"])
             self.git_files = {path: Entry(*entry) for path, entry in stored["git_files"].items()}
-            self.covered_hooks, self.places = dict(stored["covered_hooks"]), set(stored["places"])
+            self.covered, self.places = dict(stored.get("covered", {})), set(stored["places"])
             self.host_run = {path: entry and Entry(*entry) for path, entry in stored["host_run"].items()}
         except (ValueError, KeyError, TypeError, AttributeError, Refusal):
             self.started, self.writable = os.stat(f"{self.file}.lock").st_mtime_ns, [self.project]
         return True
+
+    def relocate(self, project: str) -> None:
+        """The project's folder has been renamed."""
+        old = self.project
+
+        def moved(path: str) -> str:
+            return project + path[len(old) :] if paths.is_within(path, old) else path
+
+        self.project, self.file, self._saved = project, f"{_folder(project)}/{self.name}.json", b""
+        self.writable = [moved(path) for path in self.writable]
+        self.roots, self.places = set(map(moved, self.roots)), set(map(moved, self.places))
+        self.git_files = {moved(path): entry for path, entry in self.git_files.items()}
+        self.covered = {moved(path): inode for path, inode in self.covered.items()}
+        self.host_run = {moved(path): entry for path, entry in self.host_run.items()}
 
     def remove(self) -> None:
         files.remove(self.file)
@@ -71,6 +86,16 @@ class Journal:
 
     def is_writable(self, path: str) -> bool:
         return any(paths.is_within(path, folder) for folder in self.writable)
+
+    def is_covered(self, path: str) -> bool:
+        if self.covered.get(path) == 0:
+            return True
+        try:
+            return any(
+                self.covered[step] == os.lstat(step).st_ino for step in paths.lineage(path) if step in self.covered
+            )
+        except OSError:
+            return False
 
     def predates(self, *items: str) -> bool:
         """Nothing can set back the time at which an inode last changed."""

@@ -83,14 +83,22 @@ class ReviewQueue:
         else:
             self._save(CHANGED, path, earlier.before if earlier else before, after)
 
+    def relocate(self, old: str, new: str) -> None:
+        for item in self.items():
+            if paths.is_within(item.path, old):
+                self._write(item._replace(path=new + item.path[len(old) :]))
+
     def close(self, item: Item) -> None:
         files.remove(f"{self.folder}/{item.id}.json")
 
     def _save(self, kind: str, path: str, before: Entry | None, after: Entry | None) -> Item:
         item = Item(_id(kind, path, after), kind, path, before, after, time.time_ns())
-        files.write(f"{self.folder}/{item.id}.json", json.dumps({"format": FORMAT, **item._asdict()}).encode())
+        self._write(item)
         self.additions += 1
         return item
+
+    def _write(self, item: Item) -> None:
+        files.write(f"{self.folder}/{item.id}.json", json.dumps({"format": FORMAT, **item._asdict()}).encode())
 
     def _load(self, name: str) -> Item | None:
         file = f"{self.folder}/{name}.json"

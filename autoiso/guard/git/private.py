@@ -1,186 +1,158 @@
-"""The sandbox's own copy of a repository's config and hooks, kept in step with the host's."""
+"""The sandbox's own copy of a repository's config, kept in step with the host's."""
 
 import json
 import os
-import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
-from autoiso.guard.git import settings, tool
+from autoiso.guard.git import carrying, settings, tool
 from autoiso.linux import entries
 from autoiso.linux.entries import Entry
 from autoiso.plan.redact import redact
 from autoiso.state.private_files import PrivateFile
 
-_LOCK_PATIENCE_SECONDS = 0.05
+_EMPTY = Entry(entries.FILE)
 
 
-def wait_for_lock(config: str) -> None:
-    deadline = time.monotonic() + _LOCK_PATIENCE_SECONDS
+def wait_for_lock(config: str, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
     while os.path.lexists(f"{config}.lock") and time.monotonic() < deadline:
         time.sleep(0.0002)
-
-
-@contextmanager
-def _locked(config: str) -> Iterator[None]:
-    """git's own lock. FileExistsError if git holds it; its release is then another event."""
-    wait_for_lock(config)
-    with entries.reach(f"{config}.lock") as lock:
-        os.mknod(lock)
-        try:
-            yield
-        finally:
-            files.remove(lock)
 
 
 def _blanked(config: str) -> bytes:
     return redact(os.fsencode(config), "/git/config")
 
 
-class PrivateGit:
-    def __init__(self, project: str, git_dir: str) -> None:
+class PrivateConfig:
+    def __init__(self, project: str, git_dir: str, name: str = "config") -> None:
         self.git_dir = git_dir
-        name = paths.digest(git_dir)
-        self.root = paths.real(paths.private_git_dir(project))
-        self.inside = f"{paths.INSIDE_GIT}/{name}"
-        self.config = PrivateFile(self.root, f"{name}/config")
-        self.hooks = PrivateFile(self.root, f"{name}/hooks")
-        # What the host had when the two sides were last in step. Outside the sandbox's reach.
-        self.base_file = f"{paths.project_dir(project)}/git-base/{name}.json"
-        self.base: dict[str, Entry] = {}
-        try:
-            stored = json.loads(files.read(self.base_file, 1 << 30) or b"{}")
-            self.base = {key: Entry(*entry) for key, entry in stored.items()}
-        except (ValueError, TypeError, AttributeError, Refusal):
-            pass  # Everything of the host's then counts as changed, and is merged in again.
+        self.name = name
+        self.id = paths.digest(git_dir)
+        self.store = paths.real(paths.private_git_dir(project))
+        self.file = PrivateFile(self.store, f"{self.id}/{name}")
+        # This holds what the host had when the two sides were last in step, and which keys autoiso wrote there.
+        self.base_file = f"{paths.project_dir(project)}/git-base/{self.id}.json"
+        self.followed: tuple[int, int, int] | None = None
 
     def exists(self) -> bool:
         return os.path.exists(self.base_file)
 
-    def _remember(self, base: dict[str, Entry]) -> None:
-        if base != self.base or not self.exists():
-            self.base = base
-            files.write(self.base_file, json.dumps(base).encode(), durable=False)
+    def forget(self) -> None:
+        files.remove(self.base_file)
 
-    def take_over_config(self, earlier: str | None = None) -> str:
-        """Take what the repository has now, planted or not. `earlier` is what the last call returned."""
-        config = entries.read(f"{self.git_dir}/config")
-        now = config.content if config and config.is_regular else earlier or ""
-        if earlier is None:
-            self.config.write(_blanked(now))
-        elif now != earlier:
-            with suppress(FileExistsError):
-                self._follow_config(earlier, now)
-        return now
+    def lock(self) -> files.Lock:
+        """Every sandbox of the project has the same copy."""
+        return files.Lock(f"{paths.runtime_dir()}/locks", f"git-{self.id[:2]}")
 
-    def take_over_hooks(self, persons: dict[str, Entry], done: set[str]) -> None:
-        self.hooks.make(stat.S_IFDIR)
-        for name, hook in self._host_hooks().items():
-            if name not in done:
-                done.add(name)
-                if persons.get(f"{self.git_dir}/{name}") == hook or not self._link_hook(name):
-                    self._put_hook(name, hook)
+    @contextmanager
+    def _base(self) -> Iterator[dict[str, Entry]]:
+        with self.lock():
+            try:
+                stored = json.loads(files.read(self.base_file, 1 << 30) or b"{}")
+                before = {key: Entry(*entry) for key, entry in stored.items()}
+            except (ValueError, TypeError, AttributeError, Refusal):
+                before = {}  # Everything of the host's then counts as changed, and is merged in again.
+            base = dict(before)
+            self._drop_copied_hooks(base)
+            yield base
+            if base != before:
+                files.write(self.base_file, json.dumps(base).encode(), durable=False)
 
-    def _link_hook(self, name: str) -> bool:
-        """The same inode, since whoever makes the hook may still be writing it."""
-        self._hook(name).make_folder()
+    def _drop_copied_hooks(self, base: dict[str, Entry]) -> None:
+        """Format 1 holds copies of the host's hooks, which would hide what the host changes later."""
+        for name in [name for name in base if name.startswith("hooks/")]:
+            copy = f"{self.store}/{self.id}/{name}"
+            if entries.read(copy) == base.pop(name):
+                with entries.reach(copy) as file:
+                    files.remove(file)
+
+    def follow_host(self, on_host: str) -> None:
         try:
-            with entries.reach(f"{self.git_dir}/{name}") as source, entries.reach(self._hook(name).path) as own:
-                files.remove(own)
-                os.link(source, own, follow_symlinks=False)
+            found = os.lstat(on_host)
         except OSError:
+            return
+        version = (found.st_ino, found.st_size, found.st_ctime_ns)
+        if version == self.followed:
+            return
+        with self._base() as base:
+            host = entries.read(on_host)
+            if host and host.is_regular and self._merge(base, host):
+                self.followed = version
+
+    def _merge(self, base: dict[str, Entry], host: Entry) -> bool:
+        """Returns False if someone is in the middle of an edit."""
+        own, was = self.file.read(), _blanked(base.get(self.name, _EMPTY).content)
+        if host == base.get(self.name) and own is not None:
+            return True
+        if os.path.lexists(f"{self.file.path}.lock") and own is not None:
             return False
+        merged = _blanked(host.content)
+        if own is not None and own != was:
+            earlier, now, private = map(tool.config_entries, (was, merged, own))
+            if now is None or private is None:
+                return False
+            merged = settings.merge(earlier or [], now, private)
+        self.file.write(merged)
+        base[self.name] = host
         return True
 
-    def start_from(self, host_files: dict[str, Entry]) -> None:
-        """After a take-over: what is then set aside on the host is not a change for the copy to follow."""
-        prefix = f"{self.git_dir}/"
-        self._remember({path[len(prefix) :]: entry for path, entry in host_files.items() if path.startswith(prefix)})
+    def keep(self, planted: Entry, harmless: Entry) -> None:
+        """What is about to leave the host's config goes on working inside."""
+        with self._base() as base:
+            self._merge(base, planted)
+            base[self.name] = harmless
 
-    def follow_host(self, config: Entry | None) -> None:
-        """`config` is the host's, once it has been looked over."""
-        base = dict(self.base)
-        self.hooks.make(stat.S_IFDIR)
-        hooks = self._host_hooks()
-        for name in hooks.keys() | {name for name in base if name.startswith("hooks/")}:
-            if hooks.get(name) != base.get(name):
-                self._follow_hook(name, base.pop(name, None), hooks.get(name))
-        base |= hooks
-        try:
-            if config and (config != base.get("config") or not os.path.lexists(self.config.path)):
-                self._follow_config(base.get("config", Entry(entries.FILE)).content, config.content)
-                base["config"] = config
-        except FileExistsError:
-            pass
-        self._remember(base)
-
-    def _follow_config(self, was: str, now: str) -> None:
-        own, merged = self.config.read(), _blanked(now)
-        if own is not None and own != _blanked(was):
-            base, host, private = (tool.config_entries(c) for c in (_blanked(was), merged, own))
-            if host is None or private is None:
-                raise FileExistsError  # Someone is in the middle of an edit.
-            merged = settings.merge(base or [], host, private)
-        # Held as briefly as possible: git does not wait for this lock, it fails.
-        with _locked(self.config.path):
-            if self.config.read() != own:
-                raise FileExistsError
-            self.config.write(merged)
-
-    def carry_back(self, scratch: str) -> None:
-        path = f"{self.git_dir}/config"
-        own, host = self.config.read(), entries.read(path)
-        if own is None or host is None or host != self.base.get("config") or own == _blanked(host.content):
-            return
-        private, current = tool.config_entries(own), tool.config_entries(host.data)
-        if private is None or current is None:
-            return
-        carried = settings.to_carry(private, current)
-        # Deleting or renaming a branch removes its tracking.
-        branches = {key for key, _ in private if key.startswith("branch.")}
-        stale = {k for k, _ in current if k.startswith("branch.") and k.endswith((".remote", ".merge"))} - branches
-        stale |= {key for key, _ in carried} & {key for key, _ in current}
-        if not carried and not stale:
-            return
-        content = tool.without_keys(host.data, stale, scratch) + settings.serialize(carried)
-        # Checked as git will read it: the file may have ended in the middle of a value.
-        if tool.config_entries(content) != [setting for setting in current if setting[0] not in stale] + carried:
-            return
-        try:
-            with _locked(path):
-                if entries.read(path) == host:
-                    entries.overwrite(path, content)
-                    self._remember(self.base | {"config": host._replace(content=os.fsdecode(content))})
-        except FileExistsError:
-            pass
-
-    def _host_hooks(self) -> dict[str, Entry]:
-        listed = [path for path in entries.listing(f"{self.git_dir}/hooks") if not path.endswith(".sample")]
-        return {path[len(self.git_dir) + 1 :]: hook for path in listed if (hook := entries.read(path))}
-
-    def _hook(self, name: str) -> PrivateFile:
-        return PrivateFile(self.root, f"{os.path.dirname(self.hooks.relative)}/{name}")
-
-    def _follow_hook(self, name: str, was: Entry | None, now: Entry | None) -> None:
-        """A hook that the sandbox has changed stays as the sandbox has it."""
-        own = entries.read(self._hook(name).path)
-        if own is not None and own != was:
-            return
-        if now:
-            self._put_hook(name, now)
-        elif own:
-            with entries.reach(self._hook(name).path) as file:
-                files.remove(file)
-
-    def _put_hook(self, name: str, hook: Entry) -> None:
-        file = self._hook(name)
+    def keep_hook(self, name: str, hook: Entry) -> None:
+        file = PrivateFile(self.store, f"{self.id}/{name}")
         if hook.kind == entries.LINK:
             file.link(hook.content)
         elif hook.is_regular:
             file.write(hook.data, 0o755 if hook.kind == entries.PROGRAM else 0o644)
-        elif os.path.isfile(host := f"{self.git_dir}/{name}"):  # too large to hold as text
-            with entries.reach(host) as source:
-                file.write(files.read(source, 1 << 30, follow=False) or b"", 0o755)
+        self.follow_host(f"{self.git_dir}/config")
+
+    def carry_out(self, on_host: str, scratch: str) -> None:
+        """Gives the host the settings that it needs. It changes or removes only those that it gave earlier."""
+        with self._base() as base:
+            host = entries.read(on_host) or _EMPTY
+            if not host.is_regular or (host != _EMPTY and not self._merge(base, host)):
+                return
+            own = self.file.read()
+            private, current = tool.config_entries(own or b""), tool.config_entries(host.data)
+            if own is None or private is None or current is None:
+                return
+            record = f"carried from {self.name}"
+            ours = set(tool.config_entries(base.get(record, _EMPTY).data) or ())
+            stale, added = carrying.changes(private, current, ours, self.git_dir)
+            if not stale and not added:
+                return
+            content = tool.without_keys(host.data, stale, scratch) + settings.serialize(added)
+            # It is checked as git will read it, since the file may have ended in the middle of a value.
+            if tool.config_entries(content) != [setting for setting in current if setting[0] not in stale] + added:
+                return
+            if _replace_under_lock(on_host, host, content):
+                base[self.name] = host._replace(content=os.fsdecode(content))
+                carried = [setting for setting in ours if setting[0] not in stale] + added
+                base[record] = Entry(entries.FILE, os.fsdecode(settings.serialize(carried)))
+
+
+def _replace_under_lock(config: str, expected: Entry, content: bytes) -> bool:
+    wait_for_lock(config, seconds=1)
+    with suppress(FileExistsError), entries.reach(config) as name:
+        mode = os.stat(name).st_mode & 0o777 if os.path.exists(name) else 0o644
+        lock = os.open(f"{name}.lock", os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        is_replaced = False
+        try:
+            with open(lock, "wb") as file:
+                file.write(content)
+            if (entries.read(config) or _EMPTY) == expected:
+                os.rename(f"{name}.lock", name)
+                is_replaced = True
+        finally:
+            if not is_replaced:
+                os.unlink(f"{name}.lock")
+        return is_replaced
+    return False

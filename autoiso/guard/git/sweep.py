@@ -1,17 +1,20 @@
 """Looking over repositories for what a sandbox may have planted, and setting it aside.
 
-The kernel does not say who changed a file, and a nested namespace can unlink one that is mounted
-over. So anything that can run code and appears while a sandbox lives is set aside, whoever made it.
+Under a view, everything is the person's. Elsewhere the kernel does not say who changed a file, so
+anything that can run code and appears while a sandbox lives is set aside, whoever made it.
 """
 
 import os
+import re
 import stat
-from itertools import islice
+import sys
+from contextlib import suppress
 
 from autoiso.base import paths
 from autoiso.base.errors import Refusal
 from autoiso.guard.git import settings, tool
-from autoiso.linux import entries
+from autoiso.guard.git.private import PrivateConfig
+from autoiso.linux import entries, walk
 from autoiso.linux.entries import Entry
 from autoiso.project import links, repository
 from autoiso.state import reviews
@@ -19,6 +22,7 @@ from autoiso.state.journal import Journal
 from autoiso.state.reviews import ReviewQueue
 
 GIT_DIR_SIGNS = ("HEAD", "objects", "refs", "commondir")
+_COMMANDS = {"rebase-merge/git-rebase-todo": r"(?m)^\s*(?:x|exec)\s", "rebase-merge/strategy": r"/"}
 _MAX_DEPTH = 16  # of submodules, includes and names with slashes
 
 
@@ -31,12 +35,13 @@ def looks_like_git_dir(folder: str) -> bool:
     return has("HEAD") and (has("commondir") or (has("objects") and has("refs")))
 
 
-def subfolders(folder: str, most_entries: int | None = None) -> list[str]:
+def subfolders(folder: str, most_entries: int = sys.maxsize) -> list[str]:
+    """A folder with more entries than that counts as having none."""
     try:
-        with os.scandir(folder) as listed:
-            return [entry.path for entry in islice(listed, most_entries) if entry.is_dir(follow_symlinks=False)]
-    except OSError:
+        listed = next(walk.walk(folder, most_entries), None)
+    except walk.TooLarge:
         return []
+    return [f"{folder}/{name}" for name, is_folder in listed.entries.items() if is_folder] if listed else []
 
 
 class Sweep:
@@ -47,8 +52,10 @@ class Sweep:
         self.scratch = scratch
         self.ledger = ReviewQueue(journal.project)
         self.learning = False  # before a sandbox runs, everything found is the person's
+        self.is_taking_over = False  # A view is about to be served, after which nothing is looked at again.
         self.work_trees: dict[str, str] = {}  # by git directory
         self._depth = 0
+        self._tracked: dict[str, set[str]] = {}
 
     def on_git_dir(self, git_dir: str) -> None:
         """Called before a git directory's files are read."""
@@ -56,14 +63,8 @@ class Sweep:
     def on_path(self, path: str, root: str) -> None:
         """`root` must be looked at again if `path` appears or changes."""
 
-    def before_setting_aside(self, git_dir: str) -> None:
-        """Called when a git directory's config or hooks hold something that the host must not have."""
-
-    def has_private_hooks(self, git_dir: str) -> bool:
-        return False
-
-    def unreadable_config(self, path: str, entry: Entry) -> None:
-        self._set_aside(path, entry)
+    def on_included(self, path: str) -> None:
+        """Called for a file outside the git directory that a config includes."""
 
     def folder(self, root: str) -> None:
         """A folder that may be a work tree, or a bare repository."""
@@ -89,13 +90,17 @@ class Sweep:
         root = self.work_trees.get(git_dir)
         if root is None or (self.learning and not tool.may_have_gitlinks(git_dir)):
             return
-        if not self.learning and self.journal.predates(f"{git_dir}/index") and not tool.may_have_gitlinks(git_dir):
+        is_canonical = self.journal.is_covered(git_dir) or self.journal.predates(f"{git_dir}/index")
+        if not self.learning and is_canonical and not tool.may_have_gitlinks(git_dir):
             return
         for path, mode in tool.index_entries(root, self.scratch).items():
-            if stat.S_IFMT(mode) == tool.GITLINK and paths.is_within(real := paths.real(path), root):
-                self.on_path(f"{real}/.git", real)
-                if real != root:
-                    self.folder(real)
+            if stat.S_IFMT(mode) == tool.GITLINK:
+                self.gitlink(path, root)
+
+    def gitlink(self, path: str, root: str) -> None:
+        if paths.is_within(real := paths.real(path), root) and real != root:
+            self.on_path(f"{real}/.git", real)
+            self.folder(real)
 
     def git_dir(self, git_dir: str) -> None:
         if not self.journal.is_writable(git_dir):
@@ -109,12 +114,27 @@ class Sweep:
         elif common and is_worktree and not self.learning:
             self._own_files(os.path.dirname(holder))
         self._own_files(git_dir)
+        if not self.learning and not self.journal.is_covered(git_dir):
+            self._links_and_commands(git_dir)
         for worktree in subfolders(f"{git_dir}/worktrees"):
-            self.worktree(worktree)
+            self.git_dir(worktree)
         self._modules(f"{git_dir}/modules", git_dir, _MAX_DEPTH)
 
-    def worktree(self, git_dir: str) -> None:
-        self.git_dir(git_dir)
+    def _links_and_commands(self, git_dir: str) -> None:
+        """git writes through a link, and runs the `exec` lines of a rebase that it continues."""
+        suspects = []
+        for folder in walk.walk(git_dir, max_entries=sys.maxsize):
+            if folder.path == git_dir:
+                for name in ("hooks", "modules", "worktrees", "config", "config.worktree", "commondir"):
+                    folder.entries.pop(name, None)
+            if not self.journal.predates(folder.path):
+                suspects += [path for name in folder.entries if os.path.islink(path := f"{folder.path}/{name}")]
+        for name, pattern in _COMMANDS.items():
+            if (entry := entries.read(f"{git_dir}/{name}")) and re.search(pattern, entry.content):
+                suspects.append(f"{git_dir}/{name}")
+        for path in suspects:
+            if entry := entries.read(path):
+                self._keep_or_set_aside(path, entry, git_dir)
 
     def _own_files(self, git_dir: str) -> None:
         if self.journal.is_writable(git_dir):
@@ -159,7 +179,7 @@ class Sweep:
         # An old file can be renamed into place with its folder, which changes that folder and its parent.
         between = [folder for folder in paths.lineage(path) if len(folder) > len(git_dir)] or [path]
         is_old = journal.predates(*between) and any(map(journal.predates, paths.lineage(git_dir)[:2]))
-        if self.learning or is_old or reviews.is_accepted(path, entry):
+        if self.learning or is_old or journal.is_covered(path) or reviews.is_accepted(path, entry):
             journal.git_files[path] = entry
             return True
         return False
@@ -168,11 +188,27 @@ class Sweep:
         if not self._is_the_persons(path, entry, git_dir):
             self._set_aside(path, entry)
 
+    def _is_tracked(self, path: str, entry: Entry) -> bool:
+        """A tracked file is never changed. It is put up for review instead."""
+        if "/.git/" in path or path.endswith("/.git"):
+            return False
+        root = next(filter(repository.is_root, paths.lineage(path)[1:]), None)
+        if root is not None and root not in self._tracked:
+            self._tracked[root] = set(tool.index_entries(root, self.scratch))
+        if root is None or path not in self._tracked[root]:
+            return False
+        self.ledger.changed(path, self.journal.git_files.get(path), entry)
+        return True
+
     def _set_aside(self, path: str, entry: Entry) -> None:
+        if self._is_tracked(path, entry):
+            return
         try:
             self.ledger.set_aside(path, self.journal.git_files.get(path), entry)
         except (FileNotFoundError, NotADirectoryError, Refusal):
             pass  # It changed again, which is another event.
+        except OSError:
+            _rename_in_place(path)
 
     def _config(self, path: str, git_dir: str, depth: int) -> None:
         entry = entries.read(path)
@@ -189,22 +225,24 @@ class Sweep:
             if depth and file != path and self.journal.is_writable(file):
                 self.on_path(file, self.work_trees.get(git_dir, git_dir))
                 self._config(file, git_dir, depth // 2)
+                self.on_included(file)
 
     def _take_out_risky_settings(self, path: str, entry: Entry, git_dir: str) -> None:
         before = self.journal.git_files.get(path, Entry(entries.FILE))
         allowed = set(tool.config_entries(before.data) or ())
 
         def planted(found: list[settings.Setting]) -> list[settings.Setting]:
-            return [s for s in settings.risky(found, git_dir) if s not in allowed and not reviews.is_accepted(path, s)]
+            return [
+                s
+                for s in settings.risky(found, git_dir, self.journal.is_writable)
+                if s not in allowed and not reviews.is_accepted(path, s)
+            ]
 
         found = tool.config_entries(entry.data)
         if found is None:
-            self.unreadable_config(path, entry)
+            self._set_aside(path, entry)
             return
-        if planted(found):
-            self.before_setting_aside(git_dir)
-            entry = entries.read(path) or entry
-            found = tool.config_entries(entry.data) or found
+        if planted(found) and not self._is_tracked(path, entry):
             taken: list[settings.Setting] = []
             while more := planted(found):  # Taking out a remote makes a branch's mention of it a path.
                 taken += more
@@ -213,9 +251,14 @@ class Sweep:
             # A setting that was overwritten gets its value back.
             keys = {key for key, _ in taken}
             found = found + [s for s in tool.config_entries(before.data) or () if s[0] in keys and s not in found]
-            self.ledger.settings_set_aside(path, settings.serialize(taken))
-            entry = before if set(found) == allowed else Entry(entries.FILE, os.fsdecode(settings.serialize(found)))
-            entries.overwrite(path, entry.data)
+            harmless = before if set(found) == allowed else Entry(entries.FILE, os.fsdecode(settings.serialize(found)))
+            try:
+                self.ledger.settings_set_aside(path, settings.serialize(taken))
+                if path == f"{git_dir}/config":
+                    PrivateConfig(self.journal.project, git_dir).keep(entry, harmless)
+            except OSError:
+                _rename_in_place(path)
+            entries.put(path, entry := harmless)
         self.journal.git_files[path] = entry
 
     def hooks(self, git_dir: str) -> None:
@@ -227,7 +270,7 @@ class Sweep:
             self._keep_or_set_aside(folder, entry, git_dir)
 
     def _hooks_folder(self, folder: str, entry: Entry, git_dir: str) -> None:
-        is_covered = self.journal.covered_hooks.get(folder) == os.lstat(folder).st_ino
+        is_covered = self.journal.is_covered(folder)
         listed = entries.listing(folder)
         if len(listed) > entries.MAX_LISTED and not is_covered and not self.learning:
             self._set_aside(folder, entry)
@@ -235,14 +278,18 @@ class Sweep:
         planted = {}
         for path in (path for path in listed if not path.endswith(".sample")):
             hook = entries.read(path)
-            if hook and is_covered:
-                self.journal.git_files[path] = hook
-            elif hook and not self._is_the_persons(path, hook, git_dir):
+            if hook and not self._is_the_persons(path, hook, git_dir):
                 planted[path] = hook
         # git runs only what is executable, but a hook of the person's may read the files beside it.
         matters = any(hook.kind != entries.FILE or path in self.journal.git_files for path, hook in planted.items())
-        if matters or (planted and self.has_private_hooks(git_dir)):
-            self.before_setting_aside(git_dir)
-            for path in planted:
-                if hook := entries.read(path):
-                    self._set_aside(path, hook)
+        for path, hook in planted.items() if matters or self.is_taking_over else ():
+            if not self._is_tracked(path, hook):
+                with suppress(OSError):  # It goes on working inside, if there is room for a copy.
+                    PrivateConfig(self.journal.project, git_dir).keep_hook(path[len(git_dir) + 1 :], hook)
+                self._set_aside(path, hook)
+
+
+def _rename_in_place(path: str) -> None:
+    """This needs no room on the disk, and git looks for no such name."""
+    with suppress(FileNotFoundError), entries.reach(path) as name:
+        os.rename(name, f"{name}.set-aside-{os.urandom(3).hex()}")

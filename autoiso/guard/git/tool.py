@@ -4,6 +4,7 @@ import os
 from functools import lru_cache
 
 from autoiso.base import files, paths
+from autoiso.guard.git import routes
 from autoiso.linux.entries import Entry
 from autoiso.project import programs, repository
 
@@ -27,31 +28,48 @@ def config_entries(content: bytes) -> list[tuple[str, str | None]] | None:
     return [(key, value if has_value else None) for key, has_value, value in parts]
 
 
+def list_index(index: str, git_dir: str, scratch: str) -> bytes | None:
+    """What `git ls-files --stage -z` prints for an index of that git directory. None if git cannot read it."""
+    git = programs.find("git")
+    if git is None:
+        return None
+    common = os.path.dirname(os.path.dirname(git_dir)) if routes.is_worktree(git_dir) else git_dir
+    for hash_name in _hash_names(f"{common}/config"):
+        stand_in = _stand_in(scratch, hash_name)
+        for name in os.listdir(git_dir):
+            if name.startswith(_LINKED_PREFIX) and os.path.isfile(f"{git_dir}/{name}"):
+                files.remove(f"{stand_in}/{name}")
+                os.symlink(f"{git_dir}/{name}", f"{stand_in}/{name}")
+        # The objects are needed to expand a sparse index.
+        env = _ENV | {"GIT_DIR": stand_in, "GIT_INDEX_FILE": index, "GIT_OBJECT_DIRECTORY": f"{common}/objects"}
+        if (printed := programs.output([git, "ls-files", "--stage", "-z"], env, seconds=60)) is not None:
+            return printed
+    return None
+
+
+def _stand_in(scratch: str, hash_name: str) -> str:
+    """An empty repository, whose config is ours."""
+    folder = f"{scratch}/git-{hash_name}"
+    if not os.path.exists(f"{folder}/HEAD"):
+        files.make_private_dirs(f"{folder}/refs")
+        config = f"[core]\nrepositoryformatversion=1\nbare=true\n[extensions]\nobjectformat={hash_name}\n"
+        files.write(f"{folder}/config", config.encode(), durable=False)
+        files.write(f"{folder}/HEAD", b"ref: refs/heads/main\n", durable=False)
+    return folder
+
+
 def index_entries(root: str, scratch: str) -> dict[str, int]:
     """The mode of each tracked path, by its absolute path."""
-    git, git_dir = programs.find("git"), repository.git_dir(root)
-    if not git or not git_dir or not os.path.isfile(f"{git_dir}/index"):
+    git_dir = repository.git_dir(root)
+    if not git_dir or not os.path.isfile(f"{git_dir}/index"):
         return {}
-    stand_in = f"{scratch}/git"
-    for folder in ("objects", "refs"):
-        files.make_private_dirs(f"{stand_in}/{folder}")
-    files.write(f"{stand_in}/HEAD", b"ref: refs/heads/main\n", durable=False)
-    for name in os.listdir(git_dir):
-        if name.startswith(_LINKED_PREFIX) and os.path.isfile(f"{git_dir}/{name}"):
-            files.remove(f"{stand_in}/{name}")
-            os.symlink(f"{git_dir}/{name}", f"{stand_in}/{name}")
-    env = _ENV | {"GIT_DIR": stand_in, "GIT_INDEX_FILE": f"{git_dir}/index"}
-    for hash_name in _hash_names(f"{repository.worktree_common_dir(root) or git_dir}/config"):
-        config = f"[core]\nrepositoryformatversion=1\n[extensions]\nobjectformat={hash_name}\n"
-        files.write(f"{stand_in}/config", config.encode(), durable=False)
-        printed = programs.output([git, "ls-files", "--stage", "--sparse", "-z"], env)
-        if printed is not None:
-            rows = (entry.partition("\t") for entry in os.fsdecode(printed).split("\0")[:-1])
-            return {f"{root}/{path}": int(details.split()[0], 8) for details, _, path in rows}
-    return {}
+    printed = list_index(f"{git_dir}/index", git_dir, scratch) or b""
+    rows = (entry.partition("\t") for entry in os.fsdecode(printed).split("\0")[:-1])
+    return {f"{root}/{path}": int(details.split()[0], 8) for details, _, path in rows}
 
 
 def _hash_names(config: str) -> list[str]:
+    """git does not say which hash an index has, so a config that mentions sha256 gets both tried."""
     mentions_sha256 = os.path.isfile(config) and b"sha256" in (files.read(config, _MAX_FILE) or b"").lower()
     return ["sha256", "sha1"] if mentions_sha256 else ["sha1"]
 

@@ -1,0 +1,79 @@
+"""The process that serves a sandbox's git views. It is not the guard, since that must stay free of threads."""
+
+import gc
+import logging
+import os
+import threading
+from functools import partial
+
+from autoiso.base import files, paths
+from autoiso.base.pane_messages import Done, Refused
+from autoiso.base.wire import Channel
+from autoiso.guard.git.checks import Surroundings
+from autoiso.guard.git.view import GitView
+from autoiso.guard.messages import SecureGitlinks, ServeView
+from autoiso.linux import fuse, helpers, namespaces, process
+from autoiso.linux.folders import HeldFolder
+
+NAME = "autoiso-gitview"
+_GUARD_SECONDS = 60
+_IDLE_SECONDS = 3600
+
+
+class _CrashLog(logging.Handler):
+    """mfusepy logs an exception in a call, and fails that call."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.exc_info:
+            helpers.record_crash(NAME, self.format(record))
+
+
+class Server:
+    def __init__(self, orders: Channel, questions: Channel, sandbox_ended: int) -> None:
+        self.orders = orders
+        self.questions = questions
+        self.sandbox_ended = sandbox_ended
+        self.asking = threading.Lock()
+
+    def secure(self, git_dir: str, gitlinks: list[str]) -> bool:
+        with self.asking:
+            self.questions.send(SecureGitlinks(git_dir, gitlinks))
+            reply = self.questions.receive(Done, Refused, seconds=_GUARD_SECONDS)
+            if reply is None:
+                self.questions.socket.shutdown(2)  # A late answer must not pass for that to the next question.
+            return isinstance(reply, Done)
+
+    def run(self, surroundings: Surroundings) -> None:
+        """It outlives a guard that dies, so that git goes on working in the open panes."""
+        namespaces.drop_capabilities()
+        os.umask(0)  # The kernel has applied the caller's.
+        logging.basicConfig(level=logging.ERROR, handlers=[_CrashLog()])
+        os.environ["FUSE_LIBRARY_PATH"] = fuse.library() or ""
+        gc.freeze()
+        gc.enable()
+        files.make_private_dirs(store := paths.private_git_dir(surroundings.project))
+        held_store = HeldFolder(os.open(store, os.O_PATH))
+        watched = [self.sandbox_ended, self.orders.fileno()]
+        while self.sandbox_ended not in (ready := process.wait_for_any(watched, _IDLE_SECONDS)):
+            if not ready:
+                continue
+            order, fds = self.orders.receive_with_fds(ServeView)
+            if order is None:
+                watched.remove(self.orders.fileno())
+                continue
+            device, folder = fds
+            known = surroundings._replace(untracked_markers=order.untracked_markers)
+            helpers.start_thread(
+                NAME, partial(_serve, GitView(order.git_dir, HeldFolder(folder), held_store, known), device)
+            )
+
+
+def _serve(view: GitView, device: int) -> None:
+    import mfusepy
+
+    from autoiso.guard.git.operations import Operations
+
+    try:
+        mfusepy.FUSE(Operations(view), f"/dev/fd/{device}", raw_fi=True, foreground=True, nothreads=True)
+    except RuntimeError:
+        pass  # The kernel has ended the connection, as it does when the sandbox ends.

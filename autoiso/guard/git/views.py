@@ -1,0 +1,111 @@
+"""Mounting views over git directories, and keeping their server alive."""
+
+import os
+from collections.abc import Callable
+
+from autoiso.base.errors import Refusal
+from autoiso.base.pane_messages import Done, Refused
+from autoiso.base.wire import Channel
+from autoiso.bubblewrap.view import Kind
+from autoiso.guard.masks import Masks
+from autoiso.guard.messages import SecureGitlinks, ServeView
+from autoiso.linux import entries, fuse, helpers, mounts, process
+from autoiso.linux.loop import Loop
+from autoiso.state.journal import Journal
+from autoiso.state.log import FAILED, Log
+
+_NAME = "autoiso-gitview"
+_MAX_RESTARTS = 5
+
+
+class Views:
+    def __init__(self, journal: Journal, scratch: str, masks: Masks, loop: Loop, sandbox_ended: int) -> None:
+        self.journal = journal
+        self.scratch = scratch
+        self.masks = masks
+        self.loop = loop
+        self.sandbox_ended = sandbox_ended
+        self.secure: Callable[[str, list[str]], None] = lambda *_: None
+        self.untracked_markers: list[str] = []
+        self.mounted: dict[str, int] = {}  # This is the inode of each git directory.
+        self.unserved: list[tuple[str, int, int]] = []
+        self.pid = 0
+        self.restarts = 0
+
+    def has(self, git_dir: str) -> bool:
+        return git_dir in self.mounted and self.mounted[git_dir] == os.lstat(git_dir).st_ino
+
+    def mount(self, git_dir: str, just_before: Callable[[], object] = lambda: None) -> None:
+        """Whoever touches the view waits until `serve` is called."""
+        with entries.reach(git_dir) as name:
+            folder = os.open(name, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW)
+        device = os.open(fuse.DEVICE, os.O_RDWR)
+        self.unserved.append((git_dir, device, folder))
+        trees = [fuse.new_mount(device)]
+        mounter = self.masks.mounter
+        just_before()
+        with mounter.inside():
+            for holder, inside in self.masks.view.showings(git_dir):
+                with mounter.opened(inside) as place:
+                    if place is not None and holder.kind == Kind.WRITABLE:
+                        mounts.attach(trees[-1], place)
+                        trees.append(mounts.clone(trees[0]))
+        for tree in trees:
+            os.close(tree)
+        self.mounted[git_dir] = os.fstat(folder).st_ino
+
+    def serve(self) -> None:
+        if self.unserved and not self.pid:
+            self._start_server()
+        while self.unserved:
+            git_dir, device, folder = self.unserved.pop()
+            self.orders.send(ServeView(git_dir, self.untracked_markers), [device, folder], seconds=60)
+            os.close(device)
+            os.close(folder)
+
+    def _start_server(self) -> None:
+        self.orders, their_orders = Channel.pair()
+        self.questions, their_questions = Channel.pair()
+
+        def be_server() -> None:
+            from autoiso.guard.git.checks import Surroundings
+            from autoiso.guard.git.server import Server
+
+            server, journal = Server(their_orders, their_questions, self.sandbox_ended), self.journal
+            is_visible = self.masks.view.shows_host
+            server.run(Surroundings(journal.project, self.scratch, [], is_visible, journal.is_writable, server.secure))
+
+        kept = [their_orders.fileno(), their_questions.fileno(), self.sandbox_ended]
+        self.pid = helpers.start(_NAME, be_server, keep=kept)
+        their_orders.close()
+        their_questions.close()
+        self.loop.add(self.questions.fileno(), self._hear)
+
+    def _hear(self) -> None:
+        question = self.questions.receive(SecureGitlinks)
+        if question is None:
+            self._replace_server()
+            return
+        try:
+            self.secure(question.git_dir, question.names)
+        except (Refusal, OSError) as error:
+            self.questions.send(Refused.of(error))
+        else:
+            self.questions.send(Done([]))
+
+    def _replace_server(self) -> None:
+        """Until new views lie over the dead ones, every access to them fails."""
+        self.loop.remove(self.questions.fileno())
+        self.questions.close()
+        self.orders.close()
+        helpers.reap(_NAME, self.pid, seconds=0.1)
+        self.pid = 0
+        if process.wait_readable(self.sandbox_ended, 0):
+            return
+        self.restarts += 1
+        Log(self.journal.project).add("helper", FAILED, _NAME, "it died or hung")
+        if self.restarts <= _MAX_RESTARTS:
+            for git_dir in [path for path in self.mounted if os.path.isdir(path)]:
+                self.mount(git_dir)
+            self.serve()
+            self.masks.renew()

@@ -1,0 +1,47 @@
+"""What is stored for a project follows its folder when that is renamed."""
+
+import os
+from contextlib import suppress
+
+from autoiso.base import files, paths
+from autoiso.linux import libc, walk
+from autoiso.state.journal import Journal
+from autoiso.state.reviews import ReviewQueue
+
+
+def follow(project: str) -> None:
+    """An inode's number is reused, so a folder is known by that and its time of birth."""
+    born = libc.birth_time(project) if project else 0
+    if not born:
+        return
+    record = f"{paths.state_dir()}/identities/{os.stat(project).st_ino}-{born}"
+    old = os.fsdecode(files.try_read(record) or b"")
+    if old == project:
+        return
+    # A folder that has taken the old name keeps the state, and so does a project that already has its own.
+    if old and not os.path.lexists(old) and not files.exists(f"{paths.project_dir(project)}/project"):
+        _move(old, project)
+    files.write(record, os.fsencode(project), durable=False)
+
+
+def _move(old: str, new: str) -> None:
+    journals = [journal for journal in Journal.all(old) if journal.load()]
+    state = paths.project_dir(new)
+    if os.path.lexists(state):  # No sandbox has run under this name, so it holds at most a log.
+        os.rename(state, f"{state}.unused-{os.urandom(3).hex()}")
+    try:
+        os.rename(paths.project_dir(old), state)
+    except FileNotFoundError:
+        return
+    files.write(f"{state}/project", os.fsencode(new))
+    ReviewQueue(new).relocate(old, new)
+    for journal in journals:
+        journal.relocate(new)
+        journal.save()
+    for folder in walk.walk(new, max_entries=1 << 62):
+        if "HEAD" in folder.entries:  # The private files of a git directory are stored under a digest of its path.
+            folder.entries.pop("objects", None)
+            before, after = paths.digest(old + folder.path[len(new) :]), paths.digest(folder.path)
+            for pattern in ("git/{}", "git-base/{}.json"):
+                with suppress(FileNotFoundError):
+                    os.rename(f"{state}/{pattern.format(before)}", f"{state}/{pattern.format(after)}")
