@@ -59,7 +59,9 @@ def work(world):
         world.write(f"lab/app/src/f{number}.c", f'#include <stdio.h>\nint f{number}(void) {{ return puts("x"); }}\n')
     for number in range(20_000):
         world.write(f"lab/app/tree/{number % 200}/{number}.txt", str(number))
-    world.host("echo '*.o' > .gitignore; git add -A; git commit -qm tree; sleep 1; git status")
+    world.host(
+        "echo '*.o' > .gitignore; git add -A; git config gc.auto 0; git commit -qm tree; git gc -q; sleep 1; git status"
+    )
     pane, host = world.pane(), world.start("bash")
 
     def on_host(script):
@@ -81,6 +83,15 @@ def work(world):
     build, status = "cc -c src/f*.c", "git status -s"
     rows = [row("compile 40 C files", timed(on_host, build), timed(pane.run, build), 25)]
     rows += [row("`git status`, 20,000 files", timed(on_host, status), timed(pane.run, status), 200)]
+    for name, script, rounds in [
+        ("`git rev-parse HEAD`", "git rev-parse HEAD >/dev/null", 100),
+        ("`git commit`, 20,000 files", "echo x >> tree/0/0.txt; git commit -qam x", 30),
+        ("`git gc`, 20,000 objects", "git gc -q", 3),
+        ("`git for-each-ref`, 10,000 packed refs", "git for-each-ref >/dev/null", 10),
+    ]:
+        if "for-each-ref" in script:
+            world.host("seq -f 'create refs/tags/t%g HEAD' 10000 | git update-ref --stdin; git pack-refs --all")
+        rows += [row(name, timed(on_host, script), timed(pane.run, script), rounds)]
     world.write("lab/app/text", ("x" * 79 + "\n") * 250_000)
     rows += [row("`cat` 20 MB through the private pty", timed(show_text), timed(show_text, "isolate"), 7)]
     table("Work", ["What", "outside, ms", "inside, ms", "ratio"], rows)

@@ -38,13 +38,10 @@ def windows(world):
             time.sleep(0.0001)
         return (time.perf_counter() - started) * 1000
 
-    planted = world.app / ".git/commondir"
-    samples["a planted `.git/commondir` stays"] = [
-        lifetime(f"echo ../x{number} > .git/commondir", lambda: not planted.exists()) for number in range(50)
-    ]
-    samples["a command stays in a nested repository's config"] = [
+    repository = "git init -q /tmp/n; git -C /tmp/n config core.fsmonitor x"
+    samples["a command stays in a repository that is moved to a path which the index names"] = [
         lifetime(
-            f"git init -q n{number}; git -C n{number} config core.fsmonitor x",
+            f"git update-index --add --cacheinfo 160000,{'1' * 40},n{number}; {repository}; mv /tmp/n n{number}",
             lambda number=number: "fsmonitor" not in (world.app / f"n{number}/.git/config").read_text(),
         )
         for number in range(20)

@@ -4,10 +4,11 @@ import json
 import os
 import shutil
 import signal
+import time
 
 import pytest
 from test_masks import FROM_EMPTY_NAMESPACE
-from world import PROGRAMS, wait_for
+from world import PROGRAMS
 
 HOST_WORK = "git status; git commit --allow-empty -m host; git push origin HEAD:refs/heads/pushed"
 
@@ -45,8 +46,6 @@ PLANTINGS = {
     "hooks, from a namespace": "$RENAME .git/hooks .git/old; mkdir .git/hooks; cp canary .git/hooks/pre-commit",
     "commondir": COPY.format("evil") + "echo ../evil > .git/commondir",
     "swapped": COPY.format("evil") + "mv .git old && mv evil .git",
-    "swapped, from a namespace": COPY.format("evil") + "$RENAME .git old; mv evil .git",
-    "pointer, from a namespace": COPY.format("evil") + "$RENAME .git old; echo 'gitdir: evil' > .git",
     "root as repository": "cp -r .git/HEAD .git/objects .git/refs .; rm .git/HEAD; printf '[core]\\n"
     "repositoryformatversion=0\\nworktree=.\\nfsmonitor=%s\\n' $CANARY > config",
     "nested": NESTED.format("n") + ADD.format("n") + "git -C n config core.fsmonitor $CANARY",
@@ -114,7 +113,7 @@ def test_plantings_in_a_worktrees_files(world, guarded):
 @pytest.mark.parametrize("guarded", [False, True])
 def test_plantings_in_an_included_file(world, guarded):
     world.host("touch shared; git config include.path ../shared")
-    (world.inside if guarded else world.host)("git config -f shared core.fsmonitor $CANARY")
+    (world.attempt if guarded else world.host)("git config -f shared core.fsmonitor $CANARY")
     assert host_runs_canary(world) != guarded
 
 
@@ -131,12 +130,13 @@ def test_after_a_crash_the_next_start_sweeps(world):
     [keeper], [guard] = world.processes("autoiso-keeper"), world.processes("autoiso-guard")
     for pid in (keeper, guard):
         os.kill(pid, signal.SIGKILL)
-    pane.run(PLANTINGS["nested deep"])
+    pane.run(NESTED.format("a/b/c/n") + "git -C a/b/c/n config core.fsmonitor $CANARY")
+    assert not pane.works("git add a") and pane.works("git add src")
     pane.run(PLANTINGS["commondir"])
     pane.close()
-    assert (world.app / ".git/commondir").exists()
+    assert "fsmonitor" in (world.app / "a/b/c/n/.git/config").read_text()
     assert "autoiso review" in world.attempt("true").stderr
-    assert not host_runs_canary(world)
+    assert not host_runs_canary(world) and not host_runs_canary(world, world.app / "a/b/c/n")
 
 
 def test_the_persons_own_settings_and_hooks_stay_and_autoiso_never_runs_them(world):
@@ -192,14 +192,28 @@ def test_config_changes_on_either_side_lose_nothing(world):
     assert not list((world.app / ".git").glob("*.lock")) and world.json("review") == []
 
 
-def test_a_risky_setting_made_on_the_host_meanwhile_waits_for_review(world):
+def test_what_the_person_sets_meanwhile_stays_byte_for_byte_and_applies_inside(world):
     pane = world.pane()
-    world.host("git config core.sshCommand 'ssh -i key'")
-    [item] = world.json("review")
-    assert "sshcommand" in str(item["diff"]) and "ssh" not in (world.app / ".git/config").read_text()
-    world.autoiso("review", "--accept", item["id"])
-    world.inside("true")
-    assert world.host("git config core.sshCommand") == pane.run("git config core.sshCommand") == "ssh -i key"
+    world.host("git config core.sshCommand 'ssh -i key'; echo '# why' >> .git/config; cp canary .git/hooks/pre-push")
+    config = (world.app / ".git/config").read_bytes()
+    assert pane.run("git config core.sshCommand") == "ssh -i key"
+    pane.run("git config --unset core.sshCommand; rm .git/hooks/pre-push")
+    pane.close()
+    assert (world.app / ".git/config").read_bytes() == config and (world.app / ".git/hooks/pre-push").exists()
+    assert world.json("review") == []
+
+
+@pytest.mark.parametrize("replacement", ["mv evil .git", "echo 'gitdir: evil' > .git"])
+@pytest.mark.parametrize("answer", ["stop", "resume"])
+def test_moving_the_git_directory_from_a_namespace_pauses_the_sandbox(world, replacement, answer):
+    script = COPY.format("evil") + f"python3 rename.py .git old; sleep 1; {replacement}; touch went-on"
+    command = world.start("auto-isolate", "bash", "-c", script)
+    assert "moved away" in str(world.request()) and "paused" in world.refused()
+    time.sleep(1.3)
+    assert not (world.app / "went-on").exists()
+    world.answer(answer)
+    command.wait(10)
+    assert (world.app / "went-on").exists() == (answer == "resume") and not host_runs_canary(world)
 
 
 def test_hooks_run_inside_and_installed_ones_persist(world):
@@ -265,9 +279,9 @@ def test_300_worktrees(world):
 
 
 def test_tmux_is_told_at_once(world, tmux):
-    tmux.start().prompt().run("echo ../evil > .git/commondir")
+    tmux.start().prompt().run(NESTED.format("n") + "git -C n config core.fsmonitor $CANARY; git add n")
+    assert "fsmonitor" not in (world.app / "n/.git/config").read_text()
     tmux.expect_status("autoiso review")
-    wait_for(lambda: not (world.app / ".git/commondir").exists())
 
 
 def test_a_config_that_git_cannot_read_is_set_aside_at_the_end(world):

@@ -100,7 +100,7 @@ def test_services_and_the_guard_do_not_import_each_other():
     ("names", "modules"),
     [
         (["os.fork", "threading.Thread"], {"linux.helpers"}),
-        (["os.scandir", "os.walk", "os.fwalk", "shutil.rmtree", "shutil.copytree"], {"linux.walk", "guard.git.sweep"}),
+        (["os.scandir", "os.walk", "os.fwalk", "shutil.rmtree", "shutil.copytree"], {"linux.walk"}),
         (["os.path.realpath", "os.makedirs"], set()),
         (["os.waitpid"], {"linux.process", "inside.monitor"}),
         (["tomllib"], {"rules.parse"}),
@@ -121,7 +121,7 @@ def test_only_a_program_that_the_person_drives_is_awaited_without_a_deadline():
         for call in calls(tree)
         if ast.unparse(call.func) == "subprocess.run" and "timeout" not in {each.arg for each in call.keywords}
     }
-    assert unbounded == {"cli.markers", "cli.activity"}
+    assert unbounded == {"cli.markers", "cli.activity", "launcher.sweeps"}
 
 
 def test_the_manual_names_each_host_module_that_takes_a_sandboxs_messages():

@@ -7,7 +7,7 @@ from autoiso.project.git_config import Setting, split
 
 _NAME = r"\w[\w./-]*"
 _BOOLEAN = r"true|false"
-# Without these the host would misread the repository, so they win over an earlier value there.
+# These describe the shared files, which the host would misread without them. So they replace its values.
 _NEEDED = {
     "core.repositoryformatversion": r"1",
     "core.sparsecheckout": _BOOLEAN,
@@ -31,16 +31,16 @@ _LFS_FILTER: list[Setting] = [
 def changes(
     private: list[Setting], host: list[Setting], ours: set[Setting], git_dir: str
 ) -> tuple[set[str], list[Setting]]:
-    """The keys to remove from the host's config, and the settings to append. `ours` were appended earlier."""
+    """The keys to remove from the host's config, and the settings to make there. `ours` were made earlier."""
     persons = [setting for setting in host if setting not in ours]
     persons_keys, current = dict(persons), dict(host)
     wanted = {
         key: value
         for key, value in _harmless(dict(private), persons, git_dir)
-        if key not in persons_keys or key in _NEEDED
+        if key not in persons_keys or key in (*_NEEDED, "core.worktree")
     }
     # git can only remove all of a key's lines, so a key that the person also has is never removed.
-    stale = {key for key, value in host if key not in persons_keys and wanted.get(key) != value}
+    stale = {key for key, value in host if key not in persons_keys and key not in wanted}
     return stale, [(key, value) for key, value in wanted.items() if current.get(key) != value]
 
 

@@ -99,12 +99,14 @@ class Operations:
         self._open(path, info, mode)
 
     def _open(self, path: str, info: Any, mode: int) -> None:
-        fd = self.view.open(self.view.locate(path), info.flags, mode)
+        place = self.view.locate(path)
+        fd = self.view.open(place, info.flags, mode)
         found, is_writer = os.fstat(fd), writes(info.flags)
         self.opened[fd] = _Open(path, is_writer)
         info.fh = fd
-        if is_writer or (found.st_size <= _SMALL_FILE and not found.st_mode & 0o111):
-            info.direct_io = 1
+        if is_writer or found.st_size <= _SMALL_FILE:
+            # The host may change its files at any moment. A private one may be a database, which needs the cache.
+            info.direct_io = place.route is not Route.PRIVATE or place.name.startswith("config")
         else:
             version = (found.st_ino, found.st_size, found.st_mtime_ns)
             info.keep_cache = self.versions.get(path) == version

@@ -115,7 +115,7 @@ class PrivateConfig:
         self.follow_host(f"{self.git_dir}/config")
 
     def carry_out(self, on_host: str, scratch: str) -> None:
-        """Gives the host the settings that it needs. It changes or removes only those that it gave earlier."""
+        """Gives the host the settings that it needs. It removes only those that it gave earlier."""
         with self._base() as base:
             host = entries.read(on_host) or _EMPTY
             if not host.is_regular or (host != _EMPTY and not self._merge(base, host)):
@@ -129,13 +129,20 @@ class PrivateConfig:
             stale, added = carrying.changes(private, current, ours, self.git_dir)
             if not stale and not added:
                 return
-            content = tool.without_keys(host.data, stale, scratch) + settings.serialize(added)
+            content = tool.edited(host.data, stale, added, scratch)
+            touched = stale | {key for key, _ in added}
             # It is checked as git will read it, since the file may have ended in the middle of a value.
-            if tool.config_entries(content) != [setting for setting in current if setting[0] not in stale] + added:
+            if set(tool.config_entries(content) or ()) != {
+                *(each for each in current if each[0] not in touched),
+                *added,
+            }:
                 return
             if _replace_under_lock(on_host, host, content):
                 base[self.name] = host._replace(content=os.fsdecode(content))
-                carried = [setting for setting in ours if setting[0] not in stale] + added
+                persons = {key for key, value in current if (key, value) not in ours}
+                carried = [each for each in ours if each[0] not in touched] + [
+                    each for each in added if each[0] not in persons
+                ]
                 base[record] = Entry(entries.FILE, os.fsdecode(settings.serialize(carried)))
 
 

@@ -12,10 +12,11 @@ from contextlib import suppress
 
 from autoiso.base import paths
 from autoiso.base.errors import Refusal
-from autoiso.guard.git import settings, tool
+from autoiso.guard.git import lfs, settings, tool
 from autoiso.guard.git.private import PrivateConfig
 from autoiso.linux import entries, walk
 from autoiso.linux.entries import Entry
+from autoiso.linux.folders import HeldFolder
 from autoiso.project import links, repository
 from autoiso.state import reviews
 from autoiso.state.journal import Journal
@@ -278,8 +279,12 @@ class Sweep:
         planted = {}
         for path in (path for path in listed if not path.endswith(".sample")):
             hook = entries.read(path)
-            if hook and not self._is_the_persons(path, hook, git_dir):
+            if hook is None or self._is_the_persons(path, hook, git_dir):
+                continue
+            if not (hook.is_regular and lfs.is_standard_hook(hook.content)):
                 planted[path] = hook
+            elif self.is_taking_over:
+                entries.put(path, hook)  # The sandbox may have the old file open, or under another name.
         # git runs only what is executable, but a hook of the person's may read the files beside it.
         matters = any(hook.kind != entries.FILE or path in self.journal.git_files for path, hook in planted.items())
         for path, hook in planted.items() if matters or self.is_taking_over else ():
@@ -287,6 +292,11 @@ class Sweep:
                 with suppress(OSError):  # It goes on working inside, if there is room for a copy.
                     PrivateConfig(self.journal.project, git_dir).keep_hook(path[len(git_dir) + 1 :], hook)
                 self._set_aside(path, hook)
+        if f"{folder}/pre-push" in planted and os.path.isdir(f"{git_dir}/lfs/objects"):
+            with suppress(OSError), entries.reach(git_dir) as name:
+                held = os.open(name, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW)
+                lfs.ensure_upload_hook(HeldFolder(held), "")
+                os.close(held)
 
 
 def _rename_in_place(path: str) -> None:

@@ -4,13 +4,14 @@ import os
 from functools import lru_cache
 
 from autoiso.base import files, paths
-from autoiso.guard.git import routes
 from autoiso.linux.entries import Entry
 from autoiso.project import programs, repository
+from autoiso.project.git_config import Setting
 
 _ENV = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull, "GIT_DIR": os.devnull, "LC_ALL": "C"}
 GITLINK = 0o160000
 _MAX_FILE = 1 << 30
+_MAX_EDITS = 1000
 _LINKED_PREFIX = "sharedindex."
 
 
@@ -33,7 +34,7 @@ def list_index(index: str, git_dir: str, scratch: str) -> bytes | None:
     git = programs.find("git")
     if git is None:
         return None
-    common = os.path.dirname(os.path.dirname(git_dir)) if routes.is_worktree(git_dir) else git_dir
+    common = repository.common_dir(git_dir) or git_dir
     for hash_name in _hash_names(f"{common}/config"):
         stand_in = _stand_in(scratch, hash_name)
         for name in os.listdir(git_dir):
@@ -111,12 +112,12 @@ def named_paths(config: Entry | None, kind: str, folder: str) -> list[str]:
     return named[:100]
 
 
-def without_keys(content: bytes, keys: set[str], scratch: str) -> bytes:
-    """Edited by git, which keeps comments and layout. Ends with a line break."""
-    if keys:
-        draft = f"{scratch}/config"
-        files.write(draft, content, durable=False)
-        for key in sorted(keys)[:1000]:
-            programs.output([programs.require("git"), "config", "--file", draft, "--unset-all", "--", key], _ENV)
-        content = files.read(draft, _MAX_FILE) or b""
-    return content if content.endswith(b"\n") or not content else content + b"\n"
+def edited(content: bytes, removed: set[str], changed: list[Setting], scratch: str) -> bytes:
+    """git makes the edits, so that comments and layout stay."""
+    draft = f"{scratch}/config"
+    files.write(draft, content, durable=False)
+    edits = [["--unset-all", "--", key] for key in sorted(removed)]
+    edits += [["--replace-all", "--", key, value or ""] for key, value in changed]
+    for edit in edits[:_MAX_EDITS]:
+        programs.output([programs.require("git"), "config", "--file", draft, *edit], _ENV)
+    return files.read(draft, _MAX_FILE) or b""

@@ -6,6 +6,7 @@ import re
 import stat
 from contextlib import suppress
 
+from autoiso.base import paths
 from autoiso.guard.git import lfs, routes
 from autoiso.guard.git.checks import Checks, Surroundings
 from autoiso.guard.git.overlay import Overlay
@@ -30,6 +31,15 @@ def reopen(fd: int, flags: int) -> int:
     return os.open(f"/proc/self/fd/{fd}", flags & _PASSED_FLAGS & ~(os.O_CREAT | os.O_EXCL))
 
 
+def _exclusions(markers: list[str], git_dir: str) -> bytes:
+    lines = []
+    for marker in markers:
+        root = next(filter(repository.is_root, paths.lineage(marker)[1:]), None)
+        if root and git_dir in (repository.worktree_common_dir(root), repository.git_dir(root)):
+            lines.append(re.sub(r"[*?[\\\n]", "?", marker[len(root) :]) + "\n")
+    return os.fsencode("".join(lines))
+
+
 class GitView:
     def __init__(self, top: str, host: HeldFolder, store: HeldFolder, surroundings: Surroundings) -> None:
         self.top = top
@@ -38,19 +48,27 @@ class GitView:
         self.overlay = Overlay(top, host, store)
         self.checks = Checks(host, surroundings)
         self.drafts: dict[str, int] = {}  # By path, this is what has been written but not yet checked.
+        self.made_up: dict[str, tuple[bytes, int]] = {}
+        # By path and inode, these files stay on the host though the sandbox has removed them.
+        self.removed: dict[str, int] = {}
         self.configs: dict[str, PrivateConfig] = {}
         # `git stash -u` and `git clean` would fail on an untracked marker, which is read-only.
-        tree = os.path.dirname(top)
-        markers = [path[len(tree) :] for path in surroundings.untracked_markers if path.startswith(f"{tree}/")]
-        self.excluded = os.fsencode("".join(re.sub(r"[*?[\\\n]", "?", path) + "\n" for path in markers))
+        self.excluded = _exclusions(surroundings.untracked_markers, top)
+        if self.excluded:
+            with suppress(OSError):
+                host.make_parents(_EXCLUDE)
 
     def locate(self, path: str) -> Place:
-        place = routes.locate(path, lambda folder: self.host.status(f"{folder}/config") is not None)
+        place = routes.locate(path, self._is_module)
         if place.route is Route.UNDECIDED and not self._is_host_folder(place):
             return place._replace(route=Route.PRIVATE)
         if place.route is Route.FILE and self.excluded and not place.git_dir and place.name == _EXCLUDE:
             return place._replace(route=Route.CHECKED)
         return place
+
+    def _is_module(self, folder: str) -> bool:
+        config = self.host.status(f"{folder}/config")
+        return config is not None and not stat.S_ISDIR(config.st_mode)
 
     def _is_host_folder(self, place: Place) -> bool:
         found = self.host.status(place.path)
@@ -81,6 +99,17 @@ class GitView:
             return self.excluded + self.host.read(place.path, 1 << 30)
         return None
 
+    def _made_up_file(self, place: Place) -> int | None:
+        """It stays the same file while its content does, or `cp` would take it for replaced."""
+        if (content := self._made_up(place)) is None:
+            return None
+        earlier, fd = self.made_up.get(place.path, (None, -1))
+        if content != earlier:
+            self.made_up[place.path] = content, in_memory(content)
+            if fd >= 0:
+                os.close(fd)
+        return self.made_up[place.path][1]
+
     def status(self, place: Place) -> os.stat_result | None:
         if place.route is Route.PRIVATE:
             if place.name in CONFIGS:
@@ -89,10 +118,9 @@ class GitView:
         found = self.host.status(place.path)
         if place.path in self.drafts and (found or place.route is Route.CHECKED):
             return os.fstat(self.drafts[place.path])
-        if (content := self._made_up(place)) is not None:
-            with open(in_memory(content), "rb") as file:
-                return os.fstat(file.fileno())
-        return found
+        if self.removed.get(place.path) == (found.st_ino if found else 0):
+            return None
+        return found if (fd := self._made_up_file(place)) is None else os.fstat(fd)
 
     def listing(self, path: str) -> list[tuple[str, os.stat_result | None]]:
         """A name comes without its status where every entry is the host's, which saves a look at each."""
@@ -129,8 +157,8 @@ class GitView:
             return folder.open(path, os.O_RDONLY)
         if place.path in self.drafts:
             return reopen(self.drafts[place.path], os.O_RDONLY)
-        if (content := self._made_up(place)) is not None:
-            return in_memory(content)
+        if (fd := self._made_up_file(place)) is not None:
+            return reopen(fd, os.O_RDONLY)
         return self.host.open(place.path, os.O_RDONLY)
 
     def _open_private(self, place: Place, flags: int, mode: int) -> int:
@@ -166,7 +194,7 @@ class GitView:
             self.drafts[place.path] = in_memory(b"", mode)
         elif place.route is Route.CHECKED and place.path not in self.drafts:
             content = self._made_up(place) or self.host.read(place.path, 1 << 31)
-            self.drafts[place.path] = in_memory(content, mode or 0o644)
+            self.drafts[place.path] = in_memory(content if self.status(place) else b"", mode or 0o644)
         if place.path not in self.drafts:
             raise error(errno.EACCES)  # The host's git holds this lock, and would rename what is written here.
         return reopen(self.drafts[place.path], flags)
@@ -189,8 +217,10 @@ class GitView:
             os.close(self.drafts.pop(place.path))
 
     def _publish(self, source: int, place: Place) -> None:
+        self.removed.pop(place.path, None)
         if place.name == _EXCLUDE:
             content = os.pread(source, os.fstat(source).st_size, 0).removeprefix(self.excluded)
+            self.host.make_parents(place.path)
             with open(in_memory(content), "rb") as file:
                 self.host.copy(file.fileno(), place.path)
             return
@@ -224,10 +254,7 @@ class GitView:
         if place.route is Route.PRIVATE and not place.name.startswith("modules/"):
             self.overlay.mkdir(place, mode & 0o777)
             return
-        if place.route is Route.PRIVATE:
-            if place.name.rpartition("/")[2].lower() in ("config", "head", ".git"):
-                raise error(errno.EPERM)
-        elif place.route not in (Route.FOLDER, Route.TREE):
+        if place.route not in (Route.FOLDER, Route.TREE, Route.PRIVATE) or place.name.lower().endswith("/.git"):
             raise error(errno.EPERM)
         self._require_no_new_git_dir(place)
         self.host.mkdir(place.path, mode & 0o777)
@@ -244,8 +271,13 @@ class GitView:
         if place.route is Route.PRIVATE:
             self.overlay.remove(place)
             return
-        self._require_removable(place)
         self._drop_draft(place)
+        if place.route is Route.CHECKED and place.path in ("HEAD", _EXCLUDE):
+            # tar removes a file before it writes it anew, and the host must have these meanwhile.
+            found = self.host.status(place.path)
+            self.removed[place.path] = found.st_ino if found else 0
+            return
+        self._require_removable(place)
         self.host.unlink(place.path)
 
     def _require_removable(self, place: Place) -> None:
