@@ -96,6 +96,16 @@ def test_both_sides_commit_and_configure_at_once_and_lose_nothing(world):
     assert world.inside(count).split() == ["30", "30", "30"] and world.host(count).split() == ["30", "30", "15"]
 
 
+def test_an_open_file_keeps_its_size_when_the_host_replaces_it(world):
+    world.host("git pack-refs --all")
+    script = "import os; fd = os.open('.git/packed-refs', 0); print(flush=True); input()\n"
+    script += "print(os.fstat(fd).st_size == os.fstat(fd).st_size == len(os.read(fd, 9999)))"
+    reader = world.start("auto-isolate", "python3", "-c", script)
+    reader.stdout.readline()
+    world.host("git tag longer; git pack-refs --all")
+    assert reader.communicate("\n", timeout=10)[0] == "True\n"
+
+
 def test_the_hosts_locks_can_be_neither_read_nor_written(world):
     pane = world.pane()
     world.host("echo dummy-token > .git/config.lock; touch .git/index.lock")
@@ -200,6 +210,9 @@ def test_a_renamed_project_keeps_its_state_and_is_still_swept(world):
     pane = world.pane()
     pane.run("echo kept > ~/note; git config own.key kept")
     new = world.app.rename(world.lab / "new")
+    world.inside("true", cwd=new)
+    pane.run("git config own.key; git config own.later kept")
+    assert world.inside("git config own.later", cwd=new) == "kept"
     pane.run("git commit -q --allow-empty -m moved; git init -q n; git -C n config core.fsmonitor planted")
     pane.close()
     assert "planted" not in (new / "n/.git/config").read_text()
@@ -234,5 +247,6 @@ def test_the_bypass_window_shows_a_changed_file_before_its_shell_starts(world, t
     tmux.start().prompt().run("echo 'touch ran' > .envrc")
     window = tmux.press("E")
     window.expect(r"\+touch ran")
-    window.type("").prompt("host", "~")
+    window.type("")
+    window.prompt("host", "~")
     assert (world.app / ".envrc").exists()

@@ -50,7 +50,8 @@ class Operations:
             fd = self._descriptor_for(path)
             return None if fd is None else os.fstat(fd)
         # fstat arrives without its descriptor, and the host may have replaced the file since it was opened.
-        if self.just_opened and (fd := self.just_opened.pop((path, mfusepy.fuse_get_context()[2]), None)):
+        # So until its opener reads or closes it, that process is told of the file that it holds.
+        if self.just_opened and (fd := self.just_opened.get((path, mfusepy.fuse_get_context()[2]))):
             return os.fstat(fd)
         return self.view.status(self.view.locate(path))
 
@@ -114,11 +115,14 @@ class Operations:
                 self.versions.clear()
             self.versions[path] = version
         if not is_writer:
-            info.noflush = 1
             self.just_opened[path, mfusepy.fuse_get_context()[2]] = fd
 
     def read(self, path: str, size: int, offset: int, info: Any) -> bytes:
+        self._forget_opener(info.fh)
         return os.pread(info.fh, size, offset)
+
+    def _forget_opener(self, handle: int) -> None:
+        self.just_opened = {key: fd for key, fd in self.just_opened.items() if fd != handle}
 
     def write(self, path: str, data: bytes, offset: int, info: Any) -> int:
         return os.pwrite(info.fh, data, offset)
@@ -127,12 +131,13 @@ class Operations:
         os.fsync(info.fh)
 
     def flush(self, path: str, info: Any) -> None:
+        self._forget_opener(info.fh)
         if self.opened[info.fh].is_writer:
             self.view.after_writing(self.view.locate(self.opened[info.fh].path), is_closed=False)
 
     def release(self, path: str, info: Any) -> None:
         closed = self.opened.pop(info.fh)
-        self.just_opened = {key: fd for key, fd in self.just_opened.items() if fd != info.fh}
+        self._forget_opener(info.fh)
         os.close(info.fh)
         if closed.is_writer and closed not in self.opened.values():
             self.view.after_writing(self.view.locate(closed.path), is_closed=True)
@@ -165,6 +170,7 @@ class Operations:
     def unlink(self, path: str) -> None:
         if _SET_ASIDE_BY_LIBFUSE not in path:
             self.view.unlink(self.view.locate(path))
+            self.just_opened = {key: fd for key, fd in self.just_opened.items() if key[0] != path}
 
     def rename(self, old: str, new: str) -> None:
         if _SET_ASIDE_BY_LIBFUSE not in new:

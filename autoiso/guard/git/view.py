@@ -6,7 +6,7 @@ import re
 import stat
 from contextlib import suppress
 
-from autoiso.base import paths
+from autoiso.base import files, paths
 from autoiso.guard.git import lfs, routes
 from autoiso.guard.git.checks import Checks, Surroundings
 from autoiso.guard.git.overlay import Overlay
@@ -46,6 +46,7 @@ class GitView:
         self.host = host
         self.surroundings = surroundings
         self.overlay = Overlay(top, host, store)
+        self.store_path = store.path
         self.checks = Checks(host, surroundings)
         self.drafts: dict[str, int] = {}  # By path, this is what has been written but not yet checked.
         self.made_up: dict[str, tuple[bytes, int]] = {}
@@ -58,7 +59,17 @@ class GitView:
             with suppress(OSError):
                 host.make_parents(_EXCLUDE)
 
+    def _follow_store(self) -> None:
+        """When a project is renamed, its store moves, and the files in it get the names of their new paths."""
+        if (now := self.overlay.store.path) != self.store_path:
+            project = os.fsdecode(files.try_read(f"{os.path.dirname(now)}/project") or b"")
+            if project and paths.real(paths.private_git_dir(project)) == now:
+                self.store_path, self.surroundings = now, self.surroundings._replace(project=project)
+                self.top = self.overlay.top = self.host.path
+                self.configs.clear()
+
     def locate(self, path: str) -> Place:
+        self._follow_store()
         place = routes.locate(path, self._is_module)
         if place.route is Route.UNDECIDED and not self._is_host_folder(place):
             return place._replace(route=Route.PRIVATE)
