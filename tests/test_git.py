@@ -54,6 +54,8 @@ PLANTINGS = {
     "git -C /tmp/n.$$ config core.fsmonitor $CANARY; mv /tmp/n.$$ n",
     "nested pointer": NESTED.format("n") + ADD.format("n") + "mkdir -p a/b/c; mv n/.git a/b/c/g; "
     "git config -f a/b/c/g/config core.fsmonitor $CANARY; echo 'gitdir: ../a/b/c/g' > n/.git",
+    "pointer to a tracked folder": NESTED.format("n") + ADD.format("n") + "mv n/.git g; "
+    "git config -f g/config core.fsmonitor $CANARY; git add g; echo 'gitdir: ../g' > n/.git",
     "pointer to the private home": NESTED.format("n") + ADD.format("n") + "cp -r n/.git ~/g; rm -rf n/.git; "
     "git config -f ~/g/config core.fsmonitor $CANARY; echo gitdir: $REAL_HOME/g > n/.git",
 }
@@ -123,6 +125,13 @@ def test_the_bypass_sweeps_the_folder_that_the_sandbox_chose(world, tmux):
     assert "fsmonitor" in (world.app / "a/b/c/d/.git/config").read_text()
     tmux.press("E").prompt("host", "d").expect("autoiso review")
     assert not host_runs_canary(world, world.app / "a/b/c/d")
+
+
+def test_review_sweeps_a_running_sandboxs_new_repositories(world):
+    pane = world.pane()
+    pane.run("git init -q plain; git init -q a/b/c/d; git -C a/b/c/d config core.fsmonitor $CANARY")
+    assert len(world.json("review")) == 1 and not host_runs_canary(world, world.app / "a/b/c/d")
+    assert pane.works("git -C a/b/c/d config core.fsmonitor && rm -r plain")
 
 
 def test_after_a_crash_the_next_start_sweeps(world):
@@ -221,7 +230,7 @@ def test_hooks_run_inside_and_installed_ones_persist(world):
     commit = "git commit -q --allow-empty -m x 2>&1"
     pane = world.pane()
     assert pane.run(commit) == "existing"
-    pane.run("printf '#!/bin/sh\\necho installed\\n' > .git/hooks/post-commit; chmod +x .git/hooks/post-commit")
+    pane.run("printf '#!/bin/sh\\necho installed\\n' > .git/hooks/post-commit; chmod +x .git/hooks/*")
     world.write("lab/app/.git/hooks/pre-commit", "#!/bin/sh\necho updated\n")
     pane.close()
     assert world.inside(commit).split() == ["updated", "installed"] and world.host(commit) == "updated"

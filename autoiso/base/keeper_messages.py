@@ -15,6 +15,7 @@ class Sweep(FromHost):
     """Has a folder and those above it looked over, before the host runs anything there."""
 
     folder: str
+    is_thorough: bool  # Otherwise only the top two levels are searched for repositories.
 
 
 class AllowHosts(FromHost):

@@ -25,7 +25,7 @@ from autoiso.guard.pause import Pause
 from autoiso.guard.search import Search
 from autoiso.guard.watching import Watcher
 from autoiso.launcher.tmux_pane import Pane
-from autoiso.linux import inotify
+from autoiso.linux import inotify, walk
 from autoiso.linux.folders import HeldFolder
 from autoiso.linux.loop import Loop
 from autoiso.plan.plan import Plan
@@ -174,10 +174,11 @@ class Guard:
                 self.masks.apply((FREEZE, marker) for marker in self._untracked(markers))
             case Resume():
                 self.pause.end()
-            case Sweep(folder) if self.journal.is_writable(folder):
+            case Sweep(folder, is_thorough) if self.journal.is_writable(folder):
                 try:
                     for root in paths.lineage(folder):
                         self.git.expose(root)
+                    self.git.look_below(folder, is_thorough)
                 finally:
                     self.git.finish_looking()
                 self.host_run.compare(self.journal.places)
@@ -241,7 +242,8 @@ class Guard:
         self.masks.follow_renames()
         self.git.on_config()
         self._follow_rename()
-        steps = last_sweep.steps(self.journal, self.scratch)
+        scratch = f"{paths.runtime_dir()}/sweeps/{self.journal.name}"  # The keeper is about to remove the usual one.
+        steps = last_sweep.steps(self.journal, scratch)
         is_done = next(steps, True)
         if is_done:
             self.journal.remove()
@@ -251,6 +253,7 @@ class Guard:
             for _ in steps:
                 pass
             self.journal.remove()
+        walk.remove_tree(scratch)
 
     def _follow_rename(self) -> None:
         """The views hold their folders open, but the last sweep goes by path."""

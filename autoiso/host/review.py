@@ -30,7 +30,7 @@ def pending(location: Location) -> list[tuple[ReviewQueue, Item]]:
     projects = [p for p in known_projects() if p and (paths.is_within(p, here) or paths.is_within(here, p))]
     found = []
     for project in projects:
-        sweeps.sweep(project)
+        sweeps.sweep(project, is_thorough=True)
         with tempfile.TemporaryDirectory(prefix="autoiso-") as scratch:
             last_sweep.after_crashes(project, scratch)
         book = ReviewQueue(project)

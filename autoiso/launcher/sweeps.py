@@ -15,13 +15,13 @@ from autoiso.state.reviews import ReviewQueue
 _PATIENCE_SECONDS = 15
 
 
-def sweep(folder: str) -> list[str]:
+def sweep(folder: str, is_thorough: bool = False) -> list[str]:
     """Asks each sandbox that can write `folder`, and returns their notices. It is refused if one cannot tell."""
     notices = []
     for instance in Instance.all():
         info = instance.info()
         if info and info.can_write(folder):
-            done = keeper_client.ask(instance.socket, Sweep(folder), Done, _PATIENCE_SECONDS)
+            done = keeper_client.ask(instance.socket, Sweep(folder, is_thorough), Done, _PATIENCE_SECONDS)
             notices += done.notices if done else []
     return list(dict.fromkeys(notices))
 

@@ -193,6 +193,8 @@ class Operations:
 
     def chmod(self, path: str, mode: int) -> None:
         place = self.view.locate(path)
+        if (now := self.view.status(place)) and stat.S_IMODE(now.st_mode) == stat.S_IMODE(mode):
+            return  # A copy of the host's hook would stop following it.
         fd = self.view.open_to_change_status(place)
         try:
             found = os.fstat(fd)

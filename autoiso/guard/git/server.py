@@ -6,13 +6,16 @@ import os
 import threading
 from functools import partial
 
+import mfusepy
+
 from autoiso.base import files, paths
 from autoiso.base.pane_messages import Done, Refused
 from autoiso.base.wire import Channel
 from autoiso.guard.git.checks import Surroundings
+from autoiso.guard.git.operations import Operations
 from autoiso.guard.git.view import GitView
 from autoiso.guard.messages import SecureGitlinks, ServeView
-from autoiso.linux import fuse, helpers, namespaces, process
+from autoiso.linux import helpers, namespaces, process
 from autoiso.linux.folders import HeldFolder
 
 NAME = "autoiso-gitview"
@@ -48,7 +51,6 @@ class Server:
         namespaces.drop_capabilities()
         os.umask(0)  # The kernel has applied the caller's.
         logging.basicConfig(level=logging.ERROR, handlers=[_CrashLog()])
-        os.environ["FUSE_LIBRARY_PATH"] = fuse.library() or ""
         gc.freeze()
         gc.enable()
         files.make_private_dirs(store := paths.private_git_dir(surroundings.project))
@@ -69,10 +71,6 @@ class Server:
 
 
 def _serve(view: GitView, device: int) -> None:
-    import mfusepy
-
-    from autoiso.guard.git.operations import Operations
-
     try:
         mfusepy.FUSE(Operations(view), f"/dev/fd/{device}", raw_fi=True, foreground=True, nothreads=True)
     except RuntimeError:

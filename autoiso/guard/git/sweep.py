@@ -12,7 +12,7 @@ from contextlib import suppress
 
 from autoiso.base import paths
 from autoiso.base.errors import Refusal
-from autoiso.guard.git import lfs, settings, tool
+from autoiso.guard.git import lfs, routes, settings, tool
 from autoiso.guard.git.private import PrivateConfig
 from autoiso.linux import entries, walk
 from autoiso.linux.entries import Entry
@@ -56,7 +56,7 @@ class Sweep:
         self.is_taking_over = False  # A view is about to be served, after which nothing is looked at again.
         self.work_trees: dict[str, str] = {}  # by git directory
         self._depth = 0
-        self._tracked: dict[str, set[str]] = {}
+        self._tracked: set[str] = set()
 
     def on_git_dir(self, git_dir: str) -> None:
         """Called before a git directory's files are read."""
@@ -75,7 +75,7 @@ class Sweep:
         try:
             if looks_like_git_dir(root):
                 self.journal.roots.add(root)
-                self.git_dir(root)
+                self._bare_repository(root)
             if os.path.lexists(f"{root}/.git"):
                 self.journal.roots.add(root)
                 self.on_path(f"{root}/.git", root)
@@ -85,6 +85,16 @@ class Sweep:
                     self.gitlinks(git_dir)
         finally:
             self._depth -= 1
+
+    def _bare_repository(self, root: str) -> None:
+        """It may be a test fixture. The host's git uses it only when it is run in there."""
+        outer = next(filter(repository.is_root, paths.lineage(root)[1:]), None)
+        if outer and not self.learning:
+            self._tracked = {path for path in tool.index_entries(outer, self.scratch) if paths.is_within(path, root)}
+        try:
+            self.git_dir(root)
+        finally:
+            self._tracked = set()
 
     def gitlinks(self, git_dir: str) -> None:
         """The host's `git status` runs git in each nested repository that the index names."""
@@ -165,7 +175,10 @@ class Sweep:
         trail = links.follow(os.path.join(root, named.replace("\0", "")))
         is_plain = entry.kind != entries.OTHER and "\0" not in named and not trail.planted_link()
         leads_to_folder = trail.status is None or stat.S_ISDIR(trail.status.st_mode)
-        if is_plain and leads_to_folder and self.journal.is_writable(trail.real):
+        # Any other folder may hold a config that is tracked, or that was planted before it looked like a repository.
+        in_git_dir = "/.git/" in f"{trail.real}/" or routes.is_worktree(trail.real)
+        is_expected = in_git_dir or self.journal.is_covered(trail.real) or self._is_the_persons(path, entry, path)
+        if is_plain and leads_to_folder and is_expected and self.journal.is_writable(trail.real):
             self.on_path(trail.real, root)
             if self.learning:
                 self.journal.git_files[path] = entry
@@ -191,12 +204,7 @@ class Sweep:
 
     def _is_tracked(self, path: str, entry: Entry) -> bool:
         """A tracked file is never changed. It is put up for review instead."""
-        if "/.git/" in path or path.endswith("/.git"):
-            return False
-        root = next(filter(repository.is_root, paths.lineage(path)[1:]), None)
-        if root is not None and root not in self._tracked:
-            self._tracked[root] = set(tool.index_entries(root, self.scratch))
-        if root is None or path not in self._tracked[root]:
+        if path not in self._tracked:
             return False
         self.ledger.changed(path, self.journal.git_files.get(path), entry)
         return True
@@ -243,7 +251,9 @@ class Sweep:
         if found is None:
             self._set_aside(path, entry)
             return
-        if planted(found) and not self._is_tracked(path, entry):
+        if planted(found):
+            if self._is_tracked(path, entry):
+                return
             taken: list[settings.Setting] = []
             while more := planted(found):  # Taking out a remote makes a branch's mention of it a path.
                 taken += more

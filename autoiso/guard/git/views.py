@@ -18,6 +18,13 @@ _NAME = "autoiso-gitview"
 _MAX_RESTARTS = 5
 
 
+def _load_server() -> None:
+    """Priority belongs to a thread, so this gives way to the pane that is opening, and serving later does not."""
+    os.nice(10)
+    os.environ["FUSE_LIBRARY_PATH"] = fuse.library() or ""
+    from autoiso.guard.git import server  # noqa: F401
+
+
 class Views:
     def __init__(self, journal: Journal, scratch: str, masks: Masks, loop: Loop, sandbox_ended: int) -> None:
         self.journal = journal
@@ -68,6 +75,7 @@ class Views:
         self.questions, their_questions = Channel.pair()
 
         def be_server() -> None:
+            helpers.start_thread(_NAME, _load_server).join()
             from autoiso.guard.git.checks import Surroundings
             from autoiso.guard.git.server import Server
 

@@ -1,6 +1,7 @@
 """Choosing the repositories of a running sandbox that get a view: those that the host's git may wander into."""
 
 import os
+import sys
 import time
 from collections.abc import Callable
 
@@ -11,7 +12,7 @@ from autoiso.guard.git.sweep import Sweep
 from autoiso.guard.git.views import Views
 from autoiso.guard.masks import FREEZE, PIN
 from autoiso.guard.watching import Triggers
-from autoiso.linux import entries, fuse, inotify
+from autoiso.linux import entries, fuse, inotify, walk
 from autoiso.linux.inotify import Event
 from autoiso.project import repository
 
@@ -73,6 +74,21 @@ class LiveSweep(Sweep):
         if repository.is_root(root) or sweep.looks_like_git_dir(root):
             self.exposed.add(root)
         self.folder(root)
+
+    def look_below(self, top: str, is_thorough: bool) -> None:
+        """Only a repository in which something was planted gets a view, so the others can still be removed."""
+        if is_thorough:
+            found = []
+            for folder in walk.walk(top, sys.maxsize):
+                if folder.entries.pop(".git", None) is not None or "HEAD" in folder.entries:
+                    found.append(folder.path)
+        else:
+            found = _near(top, is_collection=False)
+        for root in found:
+            before = self.ledger.additions
+            self.folder(root)
+            if self.ledger.additions > before:
+                self.expose(root)
 
     def gitlink(self, path: str, root: str) -> None:
         if root in self.exposed:
