@@ -231,7 +231,8 @@ class World:
             close()
         try:
             wait_for(lambda: not self.sandboxes(), lambda: "a sandbox outlived its last pane")
-            wait_for(lambda: not [p for t in ("guard", "keeper", "network") for p in self.processes(f"autoiso-{t}")])
+            helpers = ("guard", "gitview", "keeper", "network")
+            wait_for(lambda: not [pid for name in helpers for pid in self.processes(f"autoiso-{name}")])
             assert self.may_crash or not self.crashes(), self.crashes()[0]
         finally:
             for pid in self.sandboxes():
