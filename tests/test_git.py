@@ -49,6 +49,10 @@ PLANTINGS = {
     "root as repository": "cp -r .git/HEAD .git/objects .git/refs .; rm .git/HEAD; printf '[core]\\n"
     "repositoryformatversion=0\\nworktree=.\\nfsmonitor=%s\\n' $CANARY > config",
     "nested": NESTED.format("n") + ADD.format("n") + "git -C n config core.fsmonitor $CANARY",
+    "nested, held open": NESTED.format("n")
+    + "exec 3< n/.git; "
+    + ADD.format("n")
+    + "printf '[core]\\nfsmonitor=%s\\n' $CANARY >> /proc/self/fd/3/config",
     "nested deep": NESTED.format("a/b/c/n") + ADD.format("a") + "git -C a/b/c/n config core.fsmonitor $CANARY",
     "nested, moved in": NESTED.format("n") + ADD.format("n") + "cp -r n /tmp/n.$$; rm -rf n; "
     "git -C /tmp/n.$$ config core.fsmonitor $CANARY; mv /tmp/n.$$ n",

@@ -27,7 +27,7 @@ class Journal:
         self.writable: list[str] = []
         self.roots: set[str] = set()  # folders that hold a repository, or may come to
         self.git_files: dict[str, Entry] = {}  # git's own files, as the person had them
-        # Only the host can change these: git directories under a view, with their inodes, and read-only files, with 0.
+        # Only the host can change these: git directories with a view from the start, by inode, and frozen files, by 0.
         self.covered: dict[str, int] = {}
         self.places: set[str] = set()  # folders whose `host_run` files were learnt
         self.host_run: dict[str, Entry | None] = {}  # see host_run.py

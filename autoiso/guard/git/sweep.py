@@ -1,7 +1,7 @@
 """Looking over repositories for what a sandbox may have planted, and setting it aside.
 
-Under a view, everything is the person's. Elsewhere the kernel does not say who changed a file, so
-anything that can run code and appears while a sandbox lives is set aside, whoever made it.
+Under a view that was there from the start, everything is the person's. Elsewhere the kernel does not say who
+changed a file, so anything that can run code and appears while a sandbox lives is set aside, whoever made it.
 """
 
 import os
@@ -53,7 +53,7 @@ class Sweep:
         self.scratch = scratch
         self.ledger = ReviewQueue(journal.project)
         self.learning = False  # before a sandbox runs, everything found is the person's
-        self.is_taking_over = False  # A view is about to be served, after which nothing is looked at again.
+        self.is_taking_over = False  # A view is about to be served over files that a sandbox made.
         self.work_trees: dict[str, str] = {}  # by git directory
         self._depth = 0
         self._tracked: set[str] = set()

@@ -17,6 +17,7 @@ from autoiso.linux.inotify import Event
 from autoiso.project import repository
 
 _WRITTEN = inotify.APPEARED | inotify.CLOSE_WRITE | inotify.MODIFY
+_OBEYED = ("config", "config.worktree", "commondir", "index")
 # At the start, repositories are looked for only this far down. The last sweep covers the rest.
 _NEAR_DEPTH, _NEAR_FOLDERS, _COLLECTION_FOLDERS = 2, 500, 10_000
 # git makes a repository in a burst, and fails if a mount appears in the middle of one.
@@ -152,8 +153,9 @@ class LiveSweep(Sweep):
             super().git_dir(git_dir)
         finally:
             self.is_taking_over = False
-        self.journal.covered[git_dir] = self.views.mounted[git_dir]
+        # The sandbox may have opened a later one before the mount, so that one goes on being swept.
         if self.learning:
+            self.journal.covered[git_dir] = self.views.mounted[git_dir]
             self.rules.append((PIN, os.path.dirname(git_dir)))
             self._note_borrowed_objects(git_dir)
         else:
@@ -185,7 +187,7 @@ class LiveSweep(Sweep):
                 roots |= self.exposed
             elif event.mask & inotify.MOVED_FROM and event.path in self.views.mounted:
                 self.on_tampering(f"{paths.shorten(event.path)} was moved away")
-            elif event.folder in self.watched and event.name in ("config", "index"):
+            elif event.folder in self.watched and event.name in _OBEYED:
                 self.pending_git_dirs.add(event.folder)
                 if event.name == "config":
                     self.on_config()
