@@ -217,6 +217,7 @@ def test_autoiso_installed_in_the_home_works_and_is_not_writable(world, place):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     [packages] = venv.glob("lib/*/site-packages")
     shutil.copytree(next(BIN.parent.glob("lib/*/site-packages/autoiso")), packages / "autoiso")
+    shutil.copy(next(BIN.parent.glob("lib/*/site-packages/mfusepy.py")), packages)
     shutil.copy(CHECKOUT / "bin/auto-isolate", venv / "bin")
     world.env["PATH"] = f"{venv}/bin:/usr/bin:/bin"
     assert world.inside("auto-isolate echo works") == "works"

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -75,6 +76,9 @@ class HeldFolder:
             os.mkdir(name, mode | 0o700)
 
     def make_parents(self, path: str) -> None:
+        parent = self.status(path.rpartition("/")[0] or ".")
+        if parent and stat.S_ISDIR(parent.st_mode):
+            return
         parts = path.split("/")
         for length in range(1, len(parts)):
             with suppress(FileExistsError):

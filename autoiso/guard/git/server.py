@@ -8,7 +8,6 @@ from functools import partial
 
 import mfusepy
 
-from autoiso.base import files, paths
 from autoiso.base.pane_messages import Done, Refused
 from autoiso.base.wire import Channel
 from autoiso.guard.git.checks import Surroundings
@@ -46,15 +45,13 @@ class Server:
                 self.questions.socket.shutdown(2)  # A late answer must not pass for that to the next question.
             return isinstance(reply, Done)
 
-    def run(self, surroundings: Surroundings) -> None:
+    def run(self, surroundings: Surroundings, store: HeldFolder) -> None:
         """It outlives a guard that dies, so that git goes on working in the open panes."""
         namespaces.drop_capabilities()
         os.umask(0)  # The kernel has applied the caller's.
         logging.basicConfig(level=logging.ERROR, handlers=[_CrashLog()])
         gc.freeze()
         gc.enable()
-        files.make_private_dirs(store := paths.private_git_dir(surroundings.project))
-        held_store = HeldFolder(os.open(store, os.O_PATH))
         watched = [self.sandbox_ended, self.orders.fileno()]
         while self.sandbox_ended not in (ready := process.wait_for_any(watched, _IDLE_SECONDS)):
             if not ready:
@@ -66,7 +63,7 @@ class Server:
             device, folder = fds
             known = surroundings._replace(untracked_markers=order.untracked_markers)
             helpers.start_thread(
-                NAME, partial(_serve, GitView(order.git_dir, HeldFolder(folder), held_store, known), device)
+                NAME, partial(_serve, GitView(order.git_dir, HeldFolder(folder), store, known), device)
             )
 
 

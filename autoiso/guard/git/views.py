@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 
+from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
 from autoiso.base.pane_messages import Done, Refused
 from autoiso.base.wire import Channel
@@ -10,6 +11,7 @@ from autoiso.bubblewrap.view import Kind
 from autoiso.guard.masks import Masks
 from autoiso.guard.messages import SecureGitlinks, ServeView
 from autoiso.linux import entries, fuse, helpers, mounts, process
+from autoiso.linux.folders import HeldFolder
 from autoiso.linux.loop import Loop
 from autoiso.state.journal import Journal
 from autoiso.state.log import FAILED, Log
@@ -71,6 +73,8 @@ class Views:
             os.close(folder)
 
     def _start_server(self) -> None:
+        files.make_private_dirs(folder := paths.private_git_dir(self.journal.project))
+        store = os.open(folder, os.O_PATH)
         self.orders, their_orders = Channel.pair()
         self.questions, their_questions = Channel.pair()
 
@@ -81,10 +85,12 @@ class Views:
 
             server, journal = Server(their_orders, their_questions, self.sandbox_ended), self.journal
             is_visible = self.masks.view.shows_host
-            server.run(Surroundings(journal.project, self.scratch, [], is_visible, journal.is_writable, server.secure))
+            known = Surroundings(journal.project, self.scratch, [], is_visible, journal.is_writable, server.secure)
+            server.run(known, HeldFolder(store))
 
-        kept = [their_orders.fileno(), their_questions.fileno(), self.sandbox_ended]
+        kept = [their_orders.fileno(), their_questions.fileno(), self.sandbox_ended, store]
         self.pid = helpers.start(_NAME, be_server, keep=kept)
+        os.close(store)
         their_orders.close()
         their_questions.close()
         self.loop.add(self.questions.fileno(), self._hear)
