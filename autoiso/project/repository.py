@@ -10,6 +10,11 @@ def is_root(folder: str) -> bool:
     return files.exists(f"{folder}/.git")
 
 
+def root_above(path: str) -> str | None:
+    """The nearest work tree that holds `path`."""
+    return next(filter(is_root, paths.lineage(path)[1:]), None)
+
+
 def pointer(file: str, prefix: str = "") -> str | None:
     """The real path that one of git's one-line files names."""
     line = os.fsdecode(files.try_read(file, follow=False) or b"").rstrip("\r\n")

@@ -22,7 +22,6 @@ from autoiso.state import reviews
 from autoiso.state.journal import Journal
 from autoiso.state.reviews import ReviewQueue
 
-GIT_DIR_SIGNS = ("HEAD", "objects", "refs", "commondir")
 _COMMANDS = {"rebase-merge/git-rebase-todo": r"(?m)^\s*(?:x|exec)\s", "rebase-merge/strategy": r"/"}
 _MAX_DEPTH = 16  # of submodules, includes and names with slashes
 
@@ -58,9 +57,6 @@ class Sweep:
         self._depth = 0
         self._tracked: set[str] = set()
 
-    def on_git_dir(self, git_dir: str) -> None:
-        """Called before a git directory's files are read."""
-
     def on_path(self, path: str, root: str) -> None:
         """`root` must be looked at again if `path` appears or changes."""
 
@@ -88,7 +84,7 @@ class Sweep:
 
     def _bare_repository(self, root: str) -> None:
         """It may be a test fixture. The host's git uses it only when it is run in there."""
-        outer = next(filter(repository.is_root, paths.lineage(root)[1:]), None)
+        outer = repository.root_above(root)
         if outer and not self.learning:
             self._tracked = {path for path in tool.index_entries(outer, self.scratch) if paths.is_within(path, root)}
         try:
@@ -116,7 +112,6 @@ class Sweep:
     def git_dir(self, git_dir: str) -> None:
         if not self.journal.is_writable(git_dir):
             return
-        self.on_git_dir(git_dir)
         holder = os.path.dirname(git_dir)
         common = entries.read(f"{git_dir}/commondir")
         is_worktree = os.path.basename(holder) == "worktrees"

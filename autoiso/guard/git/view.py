@@ -34,7 +34,7 @@ def reopen(fd: int, flags: int) -> int:
 def _exclusions(markers: list[str], git_dir: str) -> bytes:
     lines = []
     for marker in markers:
-        root = next(filter(repository.is_root, paths.lineage(marker)[1:]), None)
+        root = repository.root_above(marker)
         if root and git_dir in (repository.worktree_common_dir(root), repository.git_dir(root)):
             lines.append(re.sub(r"[*?[\\\n]", "?", marker[len(root) :]) + "\n")
     return os.fsencode("".join(lines))
