@@ -1,6 +1,7 @@
 """What isolation adds to shells, builds and commands, and costs while idle."""
 
 import os
+import random
 import time
 from contextlib import suppress
 from functools import partial
@@ -9,6 +10,7 @@ from pathlib import Path
 from screens import PROMPT, Terminal
 from timing import PYTHON, Case, medians, settle, table, timed
 
+COMPARISON = ["What", "outside, ms", "inside, ms", "ratio"]
 STARTUP = {
     "bash": (".bashrc", "PS1='[${PROMPT_ENV_INDICATOR:-host}]> '\n"),
     "zsh": (".zshrc", 'PS1="[${PROMPT_ENV_INDICATOR:-host}]> "\n'),
@@ -54,20 +56,55 @@ def shells(world):
     table("Shell hooks, in ms", ["Shell", "start", "added to start", "added to a `cd`", "`cd` into a project"], rows)
 
 
-def work(world):
-    for number in range(40):
-        world.write(f"lab/app/src/f{number}.c", f'#include <stdio.h>\nint f{number}(void) {{ return puts("x"); }}\n')
+def git_work(world):
+    chance = random.Random(1)
     for number in range(20_000):
-        world.write(f"lab/app/tree/{number % 200}/{number}.txt", str(number))
-    world.host(
-        "echo '*.o' > .gitignore; git add -A; git config gc.auto 0; git commit -qm tree; git gc -q; sleep 1; git status"
-    )
-    pane, host = world.pane(), world.start("bash")
+        world.write(f"lab/app/tree/{number % 200}/{number}.txt", chance.randbytes(2000).hex())
+    world.host("git add -A; git config gc.auto 0; git commit -qm tree; git gc -q; sleep 1; git status")
+    world.host("git clone -q --bare . ../other/big.git")
+    world.approve('[files]\nread = ["~/lab/other"]')
+    pane, on_host = world.pane(), host_shell(world)
+    big = "file://$HOME/lab/other/big.git"
+    clone = f"git clone -q {big} clone; rm -rf clone"
+    # A new submodule's git directory is in the view, and has none of the objects yet.
+    fetch = f"m=.git/modules/m$RANDOM; git init -q --bare $m; git -C $m fetch -q {big} HEAD"
+    refs = "seq -f 'create refs/tags/t%g HEAD' 10000 | git update-ref --stdin"
+    rows = []
+    for name, before, script, rounds in [
+        ("`git status`", "", "git status -s", 100),
+        ("`git rev-parse HEAD`", "", "git rev-parse HEAD >/dev/null", 100),
+        ("`git commit`", "", "echo x >> tree/0/0.txt; git commit -qam x", 30),
+        ("`git gc`", "", "git gc -q", 3),
+        ("`git clone`", "", clone, 3),
+        ("`git fetch` of everything", "", fetch, 3),
+        ("`git for-each-ref`, 10,000 loose refs", refs, "git for-each-ref >/dev/null", 2),
+        ("`git for-each-ref`, 10,000 packed refs", "git pack-refs --all", "git for-each-ref >/dev/null", 10),
+    ]:
+        world.host(before)
+        rows += [compared(name, timed(on_host, script), timed(pane.run, script), rounds)]
+    table("git, with 20,000 files of 4 kB", COMPARISON, rows)
 
-    def on_host(script):
+
+def host_shell(world):
+    host = world.start("bash")
+
+    def run(script):
         host.stdin.write(f"{script}; echo\n")
         host.stdin.flush()
         host.stdout.readline()
+
+    return run
+
+
+def compared(name, outside, inside, rounds):
+    times = medians({"outside": outside, "inside": inside}, rounds)
+    return [name, times["outside"], times["inside"], times["inside"] / times["outside"]]
+
+
+def work(world):
+    for number in range(40):
+        world.write(f"lab/app/src/f{number}.c", f'#include <stdio.h>\nint f{number}(void) {{ return puts("x"); }}\n')
+    pane, on_host = world.pane(), host_shell(world)
 
     def show_text(*launcher):
         screen = Terminal(world, [*launcher, "cat", "text"], world.app)
@@ -76,25 +113,11 @@ def work(world):
                 pass
         screen.close()
 
-    def row(name, outside, inside, rounds):
-        times = medians({"outside": outside, "inside": inside}, rounds)
-        return [name, times["outside"], times["inside"], times["inside"] / times["outside"]]
-
-    build, status = "cc -c src/f*.c", "git status -s"
-    rows = [row("compile 40 C files", timed(on_host, build), timed(pane.run, build), 25)]
-    rows += [row("`git status`, 20,000 files", timed(on_host, status), timed(pane.run, status), 200)]
-    for name, script, rounds in [
-        ("`git rev-parse HEAD`", "git rev-parse HEAD >/dev/null", 100),
-        ("`git commit`, 20,000 files", "echo x >> tree/0/0.txt; git commit -qam x", 30),
-        ("`git gc`, 20,000 objects", "git gc -q", 3),
-        ("`git for-each-ref`, 10,000 packed refs", "git for-each-ref >/dev/null", 10),
-    ]:
-        if "for-each-ref" in script:
-            world.host("seq -f 'create refs/tags/t%g HEAD' 10000 | git update-ref --stdin; git pack-refs --all")
-        rows += [row(name, timed(on_host, script), timed(pane.run, script), rounds)]
+    build = "cc -c src/f*.c"
+    rows = [compared("compile 40 C files", timed(on_host, build), timed(pane.run, build), 25)]
     world.write("lab/app/text", ("x" * 79 + "\n") * 250_000)
-    rows += [row("`cat` 20 MB through the private pty", timed(show_text), timed(show_text, "isolate"), 7)]
-    table("Work", ["What", "outside, ms", "inside, ms", "ratio"], rows)
+    rows += [compared("`cat` 20 MB through the private pty", timed(show_text), timed(show_text, "isolate"), 7)]
+    table("Work", COMPARISON, rows)
 
 
 def commands(world):

@@ -31,20 +31,20 @@ def windows(world):
     world.write("lab/app/stop")
     samples = {"a denied file that the host replaces is readable": list(map(float, reader.stdout.read().split()))}
 
-    def lifetime(script, is_gone):
-        pane.run(script)
+    def lifetime(name):
+        """Each try pauses the sandbox."""
+        pane.run(f"git update-index --add --cacheinfo 160000,{'1' * 40},{name}")
+        pane.run("git init -q new; git -C new config core.fsmonitor x")
+        os.rename(world.app / "new", world.app / name)
         started = time.perf_counter()
-        while not is_gone():
+        while "fsmonitor" in (world.app / name / ".git/config").read_text():
             time.sleep(0.0001)
-        return (time.perf_counter() - started) * 1000
+        elapsed = (time.perf_counter() - started) * 1000
+        world.answer("resume")
+        return elapsed
 
-    repository = "git init -q /tmp/n; git -C /tmp/n config core.fsmonitor x"
     samples["a command stays in a repository that is moved to a path which the index names"] = [
-        lifetime(
-            f"git update-index --add --cacheinfo 160000,{'1' * 40},n{number}; {repository}; mv /tmp/n n{number}",
-            lambda number=number: "fsmonitor" not in (world.app / f"n{number}/.git/config").read_text(),
-        )
-        for number in range(20)
+        lifetime(f"n{number}") for number in range(20)
     ]
     rows = [[name, statistics.median(each), max(each)] for name, each in samples.items()]
     table("The file guard's windows", ["For how long", "median, ms", "longest, ms"], rows)

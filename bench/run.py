@@ -6,14 +6,16 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
-from daily_use import commands, idle, shells, work
+from daily_use import commands, git_work, idle, shells, work
 from guard_windows import windows
 from launches import launching, tmux_panes
 from networks import network
 from timing import machine
 from world import BIN, PROGRAMS, World
 
-SECTIONS = {each.__name__: each for each in (launching, tmux_panes, shells, network, work, commands, idle, windows)}
+SECTIONS = {
+    each.__name__: each for each in (launching, tmux_panes, shells, network, work, git_work, commands, idle, windows)
+}
 
 
 def as_installed(world):

@@ -4,11 +4,13 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 import time
+from contextlib import suppress
 
 import pytest
 from test_masks import FROM_EMPTY_NAMESPACE
-from world import PROGRAMS
+from world import PROGRAMS, wait_for
 
 HOST_WORK = "git status; git commit --allow-empty -m host; git push origin HEAD:refs/heads/pushed"
 
@@ -65,6 +67,19 @@ PLANTINGS = {
 }
 
 
+def finish(world, command):
+    """Some plantings pause the sandbox. They must be harmless even if the person lets it go on."""
+
+    def has_ended():
+        with suppress(subprocess.TimeoutExpired):
+            return command.wait(1) is not None
+        for request in world.json("requests"):
+            world.autoiso("requests", "--answer", request["id"], "resume")
+        return False
+
+    wait_for(has_ended)
+
+
 def plant(world, planting, run):
     from autoiso.base.paths import digest
 
@@ -79,7 +94,8 @@ def test_plantings(world, planting, run):
     """On the host, each is its own control."""
     if run == "running":
         world.pane()
-    world.run(*["auto-isolate"] * (run != "host"), "bash", "-c", plant(world, planting, run))
+    launcher = [] if run == "host" else ["auto-isolate"]
+    finish(world, world.start(*launcher, "bash", "-c", plant(world, planting, run)))
     assert host_runs_canary(world) == (run == "host")
 
 
@@ -95,8 +111,31 @@ def test_plantings(world, planting, run):
 )
 def test_plantings_in_a_submodule(world, planting, guarded):
     world.host("git -c protocol.file.allow=always submodule add -q ~/lab/other sub")
-    (world.attempt if guarded else world.host)(planting)
+    finish(world, world.start(*(["auto-isolate"] if guarded else []), "bash", "-c", planting))
     assert host_runs_canary(world) != guarded
+
+
+@pytest.mark.parametrize("is_planted", [False, True])
+def test_a_command_in_a_repository_that_the_index_names_pauses_the_sandbox(world, is_planted):
+    script = f"git update-index --add --cacheinfo 160000,{'1' * 40},n; " + NESTED.format("a")
+    script += (
+        f"git -C a config {'core.fsmonitor' if is_planted else 'user.name'} $CANARY; echo '# why' >> a/.git/config"
+    )
+    command = world.start("auto-isolate", "bash", "-c", script + "; mv a n; sleep 1; touch went-on")
+    if is_planted:
+        assert "set aside" in str(world.answer("stop"))
+    command.wait(20)
+    assert (world.app / "went-on").exists() != is_planted and not host_runs_canary(world)
+    assert "# why" in (world.app / "n/.git/config").read_text()
+
+
+@pytest.mark.parametrize("guarded", [False, True])
+def test_a_submodules_work_tree_cannot_become_a_link(world, guarded):
+    world.host("git -c protocol.file.allow=always submodule add -q ~/lab/other sub; mkdir ~/outside")
+    script = "mv sub moved; ln -s ~/outside sub"
+    finish(world, world.start(*(["auto-isolate"] if guarded else []), "bash", "-c", script))
+    world.run("git", "checkout", "-f", cwd=world.app / "moved")
+    assert (world.home / "outside/notes").exists() != guarded
 
 
 @pytest.mark.parametrize("guarded", [False, True])
@@ -217,7 +256,7 @@ def test_what_the_person_sets_meanwhile_stays_byte_for_byte_and_applies_inside(w
 
 
 @pytest.mark.parametrize("replacement", ["mv evil .git", "echo 'gitdir: evil' > .git"])
-@pytest.mark.parametrize("answer", ["stop", "resume"])
+@pytest.mark.parametrize("answer", ["undo", "stop", "resume"])
 def test_moving_the_git_directory_from_a_namespace_pauses_the_sandbox(world, replacement, answer):
     script = COPY.format("evil") + f"python3 rename.py .git old; sleep 1; {replacement}; touch went-on"
     command = world.start("auto-isolate", "bash", "-c", script)
@@ -226,6 +265,7 @@ def test_moving_the_git_directory_from_a_namespace_pauses_the_sandbox(world, rep
     assert not (world.app / "went-on").exists()
     world.answer(answer)
     command.wait(10)
+    assert (world.app / ".git/logs").exists() == (answer == "undo")
     assert (world.app / "went-on").exists() == (answer == "resume") and not host_runs_canary(world)
 
 

@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import time
 
 import pytest
 from world import wait_for
@@ -106,9 +107,29 @@ def test_an_open_file_keeps_its_size_when_the_host_replaces_it(world):
     assert reader.communicate("\n", timeout=10)[0] == "True\n"
 
 
+def test_a_mapped_file_keeps_its_content_when_the_host_replaces_it(world):
+    world.host("seq -f 'create refs/tags/t%g HEAD' 3000 | git update-ref --stdin; git pack-refs --all")
+    script = "import mmap, os; m = mmap.mmap(os.open('.git/packed-refs', 0), 0, mmap.MAP_PRIVATE, mmap.PROT_READ)\n"
+    script += "print(flush=True); input(); print(m[:].count(b'refs/tags/'), b'tags/a' in m[:])"
+    reader, pane = world.start("auto-isolate", "python3", "-c", script), world.pane()
+    reader.stdout.readline()
+    world.host("git tag a; git pack-refs --all")
+    pane.process.stdin.write("git tag | wc -l\n")
+    pane.process.stdin.flush()
+    time.sleep(0.2)
+    assert reader.communicate("\n", timeout=10)[0] == "3000 False\n" and pane.run("true") == "3001"
+
+
+def test_a_damaged_index_does_not_reach_the_host(world):
+    damage = "{ head -c -20 .git/index; printf 'JUNK\\0\\0\\0\\0'; tail -c 20 .git/index; } > x; cp x .git/index"
+    world.blocked(damage)
+    assert world.run("git", "ls-files").returncode == 0 != world.run("git", "fsck").returncode
+
+
 def test_the_hosts_locks_can_be_neither_read_nor_written(world):
     pane = world.pane()
     world.host("echo dummy-token > .git/config.lock; touch .git/index.lock")
+    world.host("grep dummy-token .git/config.lock; echo x >> .git/index.lock")
     assert not pane.works("grep dummy-token .git/config.lock") and not pane.works("echo x >> .git/index.lock")
     assert not pane.works("git add src") and not pane.works("mv .git/config.lock .git/x")
     world.host("rm .git/*.lock")
@@ -240,6 +261,7 @@ def test_without_fuse_config_and_hooks_are_read_only(world):
     result = world.run(*without, "auto-isolate", "sh", "-c", f"{script} && echo ../x > .git/commondir")
     assert result.returncode == 0 and "without /dev/fuse" in result.stderr
     assert not (world.app / ".git/commondir").exists()
+    world.inside("git config a.b c; touch .git/hooks/x")
     assert "sudo chmod 666 /dev/fuse" in world.run(*without, "autoiso", "doctor").stdout
 
 

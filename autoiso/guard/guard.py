@@ -19,7 +19,7 @@ from autoiso.guard.git.watch import LiveSweep
 from autoiso.guard.host_run import HostRun
 from autoiso.guard.logins import SharedLogins
 from autoiso.guard.masks import FREEZE, HIDE, PIN, Masks
-from autoiso.guard.messages import Finish, GuardMarkers, PaneClosed, PaneOpened, Paused, Resume
+from autoiso.guard.messages import Finish, GuardMarkers, PaneClosed, PaneOpened, Paused, PutBack, Resume
 from autoiso.guard.mounter import Handles, Mounter
 from autoiso.guard.pause import Pause
 from autoiso.guard.search import Search
@@ -71,6 +71,7 @@ class Guard:
         self.hidden_sockets = {""}
         self.notices: list[str] = []  # Every new pane is shown these.
         self.pane: Pane | None = None
+        self.moved: tuple[str, HeldFolder] | None = None
         self.announced = 0
         self.polling = False
 
@@ -129,14 +130,16 @@ class Guard:
         self.loop.add(self.keeper.fileno(), self._hear)
         self.loop.run()
 
-    def _on_tampering(self, cause: str) -> None:
+    def _on_tampering(self, cause: str, moved_git_dir: str) -> None:
         if self.loop.running and not self.pause.is_on:
             self.pause.begin()
-            self.keeper.send(Paused(cause))
+            if moved_git_dir:
+                self.moved = moved_git_dir, HeldFolder(os.dup(self.views.mounted[moved_git_dir].fd))
+            self.keeper.send(Paused(cause, bool(moved_git_dir)))
 
     def _hear(self) -> None:
         keeper = self.keeper
-        message = keeper.receive(PaneOpened, PaneClosed, GuardMarkers, Sweep, Resume, Finish)
+        message = keeper.receive(PaneOpened, PaneClosed, GuardMarkers, Sweep, Resume, PutBack, Finish)
         if message is None:
             Log(self.plan.location.project).add("helper", FAILED, "autoiso-keeper", "it died; open panes go on")
             self.loop.remove(keeper.fileno())
@@ -174,6 +177,8 @@ class Guard:
                 self.masks.apply((FREEZE, marker) for marker in self._untracked(markers))
             case Resume():
                 self.pause.end()
+            case PutBack() if self.moved:
+                self.views.put_back(*self.moved)
             case Sweep(folder, is_thorough) if self.journal.is_writable(folder):
                 try:
                     for root in paths.lineage(folder):

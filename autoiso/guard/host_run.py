@@ -125,7 +125,7 @@ class HostRun:
         git_dir = repository.worktree_common_dir(root) or git_dir
         known = self.journal.git_files
         linked = [p for p, e in known.items() if e.kind == entries.LINK and paths.is_within(p, f"{git_dir}/hooks")]
-        configured = tool.named_paths(known.get(f"{git_dir}/config"), "hookspath", root)
+        configured = list(map(paths.real, tool.named_paths(known.get(f"{git_dir}/config"), "core.hookspath", root)))
         return [paths.real(path) for path in linked] + configured
 
 

@@ -30,6 +30,11 @@ class Paused(FromHost):
     """The guard sends this unasked."""
 
     cause: str
+    can_undo: bool
+
+
+class PutBack(FromHost):
+    """The person wants the git directory whose move paused the sandbox back in its place."""
 
 
 class ServeView(FromHost):

@@ -13,10 +13,10 @@ from autoiso.base.pane_messages import Done, Refused
 from autoiso.base.wire import Channel, FromHost
 from autoiso.guard import last_sweep
 from autoiso.guard.guard import Guard
-from autoiso.guard.messages import Finish, PaneOpened, Paused, Resume
+from autoiso.guard.messages import Finish, PaneOpened, Paused, PutBack, Resume
 from autoiso.guard.mounter import Handles
 from autoiso.keeper.sandbox import Sandbox
-from autoiso.keeper.tampering import Tampering
+from autoiso.keeper.tampering import Outcomes, Tampering
 from autoiso.linux import helpers, process
 from autoiso.services.context import Context
 from autoiso.state.journal import Journal
@@ -49,7 +49,12 @@ class GuardProcess:
         self.journal_lock = self.journal.lock() or 0
         self.handles = Handles(sandbox.root, sandbox.namespaces["mnt"])
         self.pending: deque[_Pending] = deque()
-        self.tampering = Tampering(context, lambda: self.ask(Resume(), lambda _: None), sandbox.kill)
+        outcomes = Outcomes(
+            undo=lambda: self.ask(PutBack(), lambda _: sandbox.kill()),
+            stop=sandbox.kill,
+            resume=lambda: self.ask(Resume(), lambda _: None),
+        )
+        self.tampering = Tampering(context, outcomes)
         self.deadline = 0.0
         self.pid = 0
         self._start()
@@ -96,7 +101,7 @@ class GuardProcess:
     def _hear(self) -> None:
         reply = self.channel.receive(Done, Refused, Paused)
         if isinstance(reply, Paused):
-            self.tampering.ask(reply.cause)
+            self.tampering.ask(reply)
             return
         if not isinstance(reply, Done | Refused) or not self.pending:
             self._replace()
@@ -133,6 +138,8 @@ class GuardProcess:
             self._start()
         except (Refusal, OSError):
             self.sandbox.kill()  # Without a guard, it could read what the host saves next.
+        if self.tampering.cause:
+            self.sandbox.kill()  # The new guard would take what was tampered with for the person's.
         for each in unanswered:
             if each.is_retry:  # This very request may be what ends each guard.
                 each.on_reply(_FAILURE)

@@ -72,9 +72,10 @@ class ReviewQueue:
         if before:
             entries.put(path, before)
 
-    def settings_set_aside(self, path: str, text: bytes) -> None:
-        after = Entry(entries.FILE, os.fsdecode(text))
-        files.write(self.kept_copy(self._save(SETTINGS, path, None, after)), text)
+    def settings_set_aside(self, path: str, text: bytes, whole: Entry) -> None:
+        copy = self.kept_copy(self._save(SETTINGS, path, None, Entry(entries.FILE, os.fsdecode(text))))
+        files.write(copy, text)
+        files.write(f"{copy}.whole", whole.data)
 
     def changed(self, path: str, before: Entry | None, after: Entry | None) -> None:
         earlier = self._load(_id(CHANGED, path, None))

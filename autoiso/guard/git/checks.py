@@ -37,6 +37,14 @@ class Surroundings(NamedTuple):
     secure: Callable[[str, list[str]], bool]
 
 
+def _is_whole(index: bytes) -> bool:
+    """Only `git fsck` reads an index's checksum, so other commands would take damage at its end for an extension."""
+    if index.endswith(bytes(20)):  # This is what index.skipHash writes.
+        return True
+    lengths = {"sha1": 20, "sha256": 32}
+    return any(hashlib.new(name, memoryview(index)[:-size]).digest() == index[-size:] for name, size in lengths.items())
+
+
 class Checks:
     def __init__(self, host: HeldFolder, surroundings: Surroundings) -> None:
         self.host = host
@@ -50,9 +58,9 @@ class Checks:
 
     def _is_safe(self, place: Place, draft: str) -> bool:
         git_dir = f"{self.host.path}/{place.git_dir}".rstrip("/")
-        if place.name == "index":
-            return self._is_safe_index(git_dir, f"{self.host.path}/{draft}")
         content = self.host.read(draft, _MAX_FILE)
+        if place.name == "index":
+            return _is_whole(content) and self._is_safe_index(git_dir, f"{self.host.path}/{draft}")
         if place.name.startswith("sharedindex."):
             # Its name then fixes its content, so the check of an index that includes it stays true.
             name = place.name.partition(".")[2]

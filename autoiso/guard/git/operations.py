@@ -1,8 +1,11 @@
-"""The calls of libfuse, as mfusepy passes them, turned into calls of a view. One thread makes all of them."""
+"""The calls of libfuse, as mfusepy passes them, turned into calls of a view. The caller holds `turn` for each."""
 
 import errno
 import os
+import re
 import stat
+import threading
+import time
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -19,6 +22,9 @@ _SMALL_FILE = 1 << 16
 _MAX_REMEMBERED = 10_000
 _UTIME_NOW, _UTIME_OMIT = (1 << 30) - 1, (1 << 30) - 2
 _SET_ASIDE_BY_LIBFUSE = "/.fuse_hidden"
+# git maps these into memory, and replaces them under the same name.
+_MAPPED = re.compile(r"index|packed-refs|objects/info/commit-graph|objects/pack/multi-pack-index")
+_OLD_READER_SECONDS = 2
 
 
 class _Open(NamedTuple):
@@ -26,15 +32,21 @@ class _Open(NamedTuple):
     is_writer: bool
 
 
-class Operations:
-    use_ns = True
+class _Reader(NamedTuple):
+    pid: int
+    inode: int
 
+
+class Operations:
     def __init__(self, view: GitView) -> None:
         self.view = view
         self.owner = {"st_uid": os.getuid(), "st_gid": os.getgid()}
         self.opened: dict[int, _Open] = {}
         self.versions: dict[str, tuple[int, int, int]] = {}
         self.just_opened: dict[tuple[str, int], int] = {}
+        self.turn = threading.Condition()
+        self.readers: dict[int, _Reader] = {}  # These are the open files that the host may replace.
+        self.waiting: set[int] = set()
 
     def init_with_config(self, connection: Any, config: Any) -> None:
         config.entry_timeout, config.attr_timeout, config.negative_timeout = _NAME_SECONDS, 0, 0
@@ -53,7 +65,33 @@ class Operations:
         # So until its opener reads or closes it, that process is told of the file that it holds.
         if self.just_opened and (fd := self.just_opened.get((path, mfusepy.fuse_get_context()[2]))):
             return os.fstat(fd)
-        return self.view.status(self.view.locate(path))
+        return self._current_status(path)
+
+    def _current_status(self, path: str) -> os.stat_result | None:
+        """The kernel has one size and one cache for each name, and git maps its files into memory.
+
+        So when the host has replaced a file, nobody learns of it until the readers of the old one are done. One that
+        is idle by the deadline looks at the file's status before it uses the file again.
+        """
+        deadline = time.monotonic() + _OLD_READER_SECONDS
+        while (found := self.view.status(self.view.locate(path))) and (old := self._old_readers(path, found)):
+            if time.monotonic() >= deadline:
+                self.readers = {fd: reader for fd, reader in self.readers.items() if fd not in old}
+                break
+            pid = mfusepy.fuse_get_context()[2]
+            self.waiting.add(pid)
+            self.turn.wait(deadline - time.monotonic())
+            self.waiting.discard(pid)
+        return found
+
+    def _old_readers(self, path: str, current: os.stat_result) -> list[int]:
+        return [
+            fd
+            for fd, reader in self.readers.items()
+            if self.opened[fd].path == path
+            and reader.inode != current.st_ino
+            and reader.pid not in (*self.waiting, mfusepy.fuse_get_context()[2])
+        ]
 
     def getattr(self, path: str, info: Any = None) -> dict[str, int]:
         found = self._status(path, info)
@@ -103,6 +141,15 @@ class Operations:
         place = self.view.locate(path)
         fd = self.view.open(place, info.flags, mode)
         found, is_writer = os.fstat(fd), writes(info.flags)
+        if not is_writer and _MAPPED.fullmatch(place.name):
+            while self._old_readers(path, found):
+                os.close(fd)
+                self._current_status(path)
+                fd = self.view.open(place, info.flags, mode)
+                found = os.fstat(fd)
+            self.readers[fd] = _Reader(mfusepy.fuse_get_context()[2], found.st_ino)
+        elif not is_writer:
+            info.noflush = True  # This saves a round trip.
         self.opened[fd] = _Open(path, is_writer)
         info.fh = fd
         if is_writer or found.st_size <= _SMALL_FILE:
@@ -137,6 +184,8 @@ class Operations:
 
     def release(self, path: str, info: Any) -> None:
         closed = self.opened.pop(info.fh)
+        if self.readers.pop(info.fh, None):
+            self.turn.notify_all()
         self._forget_opener(info.fh)
         os.close(info.fh)
         if closed.is_writer and closed not in self.opened.values():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +16,7 @@ from autoiso.plan.redact import redact
 from autoiso.state.private_files import PrivateFile
 
 _EMPTY = Entry(entries.FILE)
+_THREADS = threading.Lock()  # A lock on a file does not order the threads of one process.
 
 
 def wait_for_lock(config: str, seconds: float) -> None:
@@ -44,9 +46,11 @@ class PrivateConfig:
     def forget(self) -> None:
         files.remove(self.base_file)
 
-    def lock(self) -> files.Lock:
+    @contextmanager
+    def lock(self) -> Iterator[None]:
         """Every sandbox of the project has the same copy."""
-        return files.Lock(f"{paths.runtime_dir()}/locks", f"git-{self.id[:2]}")
+        with _THREADS, files.Lock(f"{paths.runtime_dir()}/locks", f"git-{self.id[:2]}"):
+            yield
 
     @contextmanager
     def _base(self) -> Iterator[dict[str, Entry]]:

@@ -1,9 +1,11 @@
 """The process that serves a sandbox's git views. It is not the guard, since that must stay free of threads."""
 
 import gc
+import inspect
 import logging
 import os
 import threading
+from collections.abc import Callable
 from functools import partial
 
 import mfusepy
@@ -13,11 +15,11 @@ from autoiso.base.wire import Channel
 from autoiso.guard.git.checks import Surroundings
 from autoiso.guard.git.operations import Operations
 from autoiso.guard.git.view import GitView
+from autoiso.guard.git.views import NAME
 from autoiso.guard.messages import SecureGitlinks, ServeView
 from autoiso.linux import helpers, namespaces, process
 from autoiso.linux.folders import HeldFolder
 
-NAME = "autoiso-gitview"
 _GUARD_SECONDS = 60
 _IDLE_SECONDS = 3600
 
@@ -67,8 +69,24 @@ class Server:
             )
 
 
+class _OneAtATime:
+    """libfuse calls from several threads, so that one call can wait for another. Otherwise they take turns."""
+
+    use_ns = True
+
+    def __init__(self, operations: Operations) -> None:
+        for name, call in inspect.getmembers(operations, inspect.ismethod):
+            if not name.startswith("_"):
+                setattr(self, name, partial(self._in_turn, operations.turn, call))
+
+    @staticmethod
+    def _in_turn(turn: threading.Condition, call: Callable[..., object], *arguments: object) -> object:
+        with turn:
+            return call(*arguments)
+
+
 def _serve(view: GitView, device: int) -> None:
     try:
-        mfusepy.FUSE(Operations(view), f"/dev/fd/{device}", raw_fi=True, foreground=True, nothreads=True)
+        mfusepy.FUSE(_OneAtATime(Operations(view)), f"/dev/fd/{device}", raw_fi=True, foreground=True)
     except RuntimeError:
         pass  # The kernel has ended the connection, as it does when the sandbox ends.

@@ -12,7 +12,7 @@ from contextlib import suppress
 
 from autoiso.base import paths
 from autoiso.base.errors import Refusal
-from autoiso.guard.git import lfs, routes, settings, tool
+from autoiso.guard.git import lfs, settings, tool
 from autoiso.guard.git.private import PrivateConfig
 from autoiso.linux import entries, walk
 from autoiso.linux.entries import Entry
@@ -36,7 +36,7 @@ def looks_like_git_dir(folder: str) -> bool:
 
 
 def subfolders(folder: str, most_entries: int = sys.maxsize) -> list[str]:
-    """A folder with more entries than that counts as having none."""
+    """A folder with more entries than that counts as having none, and is left to the last sweep."""
     try:
         listed = next(walk.walk(folder, most_entries), None)
     except walk.TooLarge:
@@ -147,6 +147,15 @@ class Sweep:
             for name in ("config", "config.worktree"):
                 self._config(f"{git_dir}/{name}", git_dir, _MAX_DEPTH)
             self.hooks(git_dir)
+            if not self.learning and "/modules/" in git_dir:
+                self._work_tree(git_dir)
+
+    def _work_tree(self, git_dir: str) -> None:
+        """A checkout in a submodule writes wherever its core.worktree leads."""
+        for tree in tool.named_paths(self.journal.git_files.get(f"{git_dir}/config"), "core.worktree", git_dir):
+            link = links.follow(tree).planted_link()
+            if link and (entry := entries.read(link)):
+                self._keep_or_set_aside(link, entry, link)
 
     def _modules(self, folder: str, git_dir: str, depth: int) -> None:
         entry = entries.read(folder) if os.path.islink(folder) else None
@@ -171,7 +180,7 @@ class Sweep:
         is_plain = entry.kind != entries.OTHER and "\0" not in named and not trail.planted_link()
         leads_to_folder = trail.status is None or stat.S_ISDIR(trail.status.st_mode)
         # Any other folder may hold a config that is tracked, or that was planted before it looked like a repository.
-        in_git_dir = "/.git/" in f"{trail.real}/" or routes.is_worktree(trail.real)
+        in_git_dir = "/.git/" in f"{trail.real}/" or bool(repository.common_dir(trail.real))
         is_expected = in_git_dir or self.journal.is_covered(trail.real) or self._is_the_persons(path, entry, path)
         if is_plain and leads_to_folder and is_expected and self.journal.is_writable(trail.real):
             self.on_path(trail.real, root)
@@ -212,7 +221,7 @@ class Sweep:
         except (FileNotFoundError, NotADirectoryError, Refusal):
             pass  # It changed again, which is another event.
         except OSError:
-            _rename_in_place(path)
+            rename_in_place(path)
 
     def _config(self, path: str, git_dir: str, depth: int) -> None:
         entry = entries.read(path)
@@ -224,7 +233,8 @@ class Sweep:
         else:
             if not self._is_the_persons(path, entry, git_dir):
                 self._take_out_risky_settings(path, entry, git_dir)
-            included = tool.named_paths(self.journal.git_files.get(path), "include", os.path.dirname(path))
+            named = tool.named_paths(self.journal.git_files.get(path), "include", os.path.dirname(path))
+            included = [paths.real(file) for file in named]
         for file in included:
             if depth and file != path and self.journal.is_writable(file):
                 self.on_path(file, self.work_trees.get(git_dir, git_dir))
@@ -257,15 +267,20 @@ class Sweep:
             # A setting that was overwritten gets its value back.
             keys = {key for key, _ in taken}
             found = found + [s for s in tool.config_entries(before.data) or () if s[0] in keys and s not in found]
-            harmless = before if set(found) == allowed else Entry(entries.FILE, os.fsdecode(settings.serialize(found)))
+            harmless = Entry(entries.FILE, os.fsdecode(self._reduced(entry.data, found, keys)))
             try:
-                self.ledger.settings_set_aside(path, settings.serialize(taken))
+                self.ledger.settings_set_aside(path, settings.serialize(taken), entry)
                 if path == f"{git_dir}/config":
                     PrivateConfig(self.journal.project, git_dir).keep(entry, harmless)
             except OSError:
-                _rename_in_place(path)
+                rename_in_place(path)
             entries.put(path, entry := harmless)
         self.journal.git_files[path] = entry
+
+    def _reduced(self, config: bytes, wanted: list[settings.Setting], keys: set[str]) -> bytes:
+        """Comments and layout stay, wherever git's own edit of those keys gives what is wanted."""
+        edited = tool.edited(config, keys, [each for each in wanted if each[0] in keys], self.scratch)
+        return edited if set(tool.config_entries(edited) or ()) == set(wanted) else settings.serialize(wanted)
 
     def hooks(self, git_dir: str) -> None:
         folder = f"{git_dir}/hooks"
@@ -304,7 +319,7 @@ class Sweep:
                 os.close(held)
 
 
-def _rename_in_place(path: str) -> None:
+def rename_in_place(path: str) -> None:
     """This needs no room on the disk, and git looks for no such name."""
     with suppress(FileNotFoundError), entries.reach(path) as name:
         os.rename(name, f"{name}.set-aside-{os.urandom(3).hex()}")

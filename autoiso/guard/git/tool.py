@@ -101,13 +101,13 @@ def describe_tracked_denial(tracked: list[str]) -> str:
 
 
 def named_paths(config: Entry | None, kind: str, folder: str) -> list[str]:
-    """The real paths that a config's `include` or `hookspath` settings name."""
-    if config is None or kind not in config.content.lower():
+    """The paths that a config names, in the keys that start with `kind`."""
+    if config is None or kind.rpartition(".")[2] not in config.content.lower():
         return []
     named = [
-        paths.real(os.path.join(folder, os.path.expanduser(value)))
+        os.path.join(folder, os.path.expanduser(value))
         for key, value in config_entries(config.data) or ()
-        if value and (key == "core.hookspath" if kind == "hookspath" else key.startswith(kind))
+        if value and key.startswith(kind)
     ]
     return named[:100]
 

@@ -8,6 +8,7 @@ from autoiso.base.errors import Refusal
 from autoiso.base.pane_messages import Done, Refused
 from autoiso.base.wire import Channel
 from autoiso.bubblewrap.view import Kind
+from autoiso.guard.git import sweep
 from autoiso.guard.masks import Masks
 from autoiso.guard.messages import SecureGitlinks, ServeView
 from autoiso.linux import entries, fuse, helpers, mounts, process
@@ -16,7 +17,7 @@ from autoiso.linux.loop import Loop
 from autoiso.state.journal import Journal
 from autoiso.state.log import FAILED, Log
 
-_NAME = "autoiso-gitview"
+NAME = "autoiso-gitview"
 _MAX_RESTARTS = 5
 
 
@@ -36,13 +37,13 @@ class Views:
         self.sandbox_ended = sandbox_ended
         self.secure: Callable[[str, list[str]], None] = lambda *_: None
         self.untracked_markers: list[str] = []
-        self.mounted: dict[str, int] = {}  # This is the inode of each git directory.
+        self.mounted: dict[str, HeldFolder] = {}
         self.unserved: list[tuple[str, int, int]] = []
         self.pid = 0
         self.restarts = 0
 
     def has(self, git_dir: str) -> bool:
-        return git_dir in self.mounted and self.mounted[git_dir] == os.lstat(git_dir).st_ino
+        return git_dir in self.mounted and os.path.samestat(os.fstat(self.mounted[git_dir].fd), os.lstat(git_dir))
 
     def mount(self, git_dir: str, just_before: Callable[[], object] = lambda: None) -> None:
         """Whoever touches the view waits until `serve` is called."""
@@ -61,7 +62,16 @@ class Views:
                         trees.append(mounts.clone(trees[0]))
         for tree in trees:
             os.close(tree)
-        self.mounted[git_dir] = os.fstat(folder).st_ino
+        if git_dir in self.mounted:
+            os.close(self.mounted[git_dir].fd)
+        self.mounted[git_dir] = HeldFolder(os.dup(folder))
+
+    def put_back(self, git_dir: str, moved: HeldFolder) -> None:
+        """Whatever took the place of a git directory is kept beside it."""
+        if moved.path != git_dir:
+            sweep.rename_in_place(git_dir)
+            with entries.reach(moved.path) as source, entries.reach(git_dir) as destination:
+                os.rename(source, destination)
 
     def serve(self) -> None:
         if self.unserved and not self.pid:
@@ -79,7 +89,7 @@ class Views:
         self.questions, their_questions = Channel.pair()
 
         def be_server() -> None:
-            helpers.start_thread(_NAME, _load_server).join()
+            helpers.start_thread(NAME, _load_server).join()
             from autoiso.guard.git.checks import Surroundings
             from autoiso.guard.git.server import Server
 
@@ -89,7 +99,7 @@ class Views:
             server.run(known, HeldFolder(store))
 
         kept = [their_orders.fileno(), their_questions.fileno(), self.sandbox_ended, store]
-        self.pid = helpers.start(_NAME, be_server, keep=kept)
+        self.pid = helpers.start(NAME, be_server, keep=kept)
         os.close(store)
         their_orders.close()
         their_questions.close()
@@ -112,12 +122,12 @@ class Views:
         self.loop.remove(self.questions.fileno())
         self.questions.close()
         self.orders.close()
-        helpers.reap(_NAME, self.pid, seconds=0.1)
+        helpers.reap(NAME, self.pid, seconds=0.1)
         self.pid = 0
         if process.wait_readable(self.sandbox_ended, 0):
             return
         self.restarts += 1
-        Log(self.journal.project).add("helper", FAILED, _NAME, "it died or hung")
+        Log(self.journal.project).add("helper", FAILED, NAME, "it died or hung")
         if self.restarts <= _MAX_RESTARTS:
             for git_dir in [path for path in self.mounted if os.path.isdir(path)]:
                 self.mount(git_dir)

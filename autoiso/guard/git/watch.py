@@ -25,7 +25,8 @@ _QUIET_SECONDS, _LATEST_SECONDS = 0.05, 0.5
 
 
 class LiveSweep(Sweep):
-    def __init__(self, views: Views, on_config: Callable[[], None], on_tampering: Callable[[str], None]) -> None:
+    def __init__(self, views: Views, on_config: Callable[[], None], on_tampering: Callable[[str, str], None]) -> None:
+        """`on_tampering` takes the cause, and the git directory that was moved, if one was."""
         super().__init__(views.journal, views.scratch)
         self.views = views
         self.on_config = on_config
@@ -35,6 +36,8 @@ class LiveSweep(Sweep):
         self.lacking = fuse.missing()
         self.exposed: set[str] = set()  # The host's git may run in these folders at any moment.
         self.needs_view = False  # This is true while one of those is looked at.
+        self.may_mount = True
+        self.named: set[str] = set()  # An index names these folders, so the host's `git status` runs git in them.
         self.watched: set[str] = set()
         self.rules: list[tuple[str, str]] = []  # These wait until the views are served, since a mask touches them.
         self.notices: list[str] = []
@@ -94,6 +97,7 @@ class LiveSweep(Sweep):
     def gitlink(self, path: str, root: str) -> None:
         if root in self.exposed:
             self.exposed.add(paths.real(path))
+            self.named.add(paths.real(path))
         super().gitlink(path, root)
 
     def secure(self, git_dir: str, names: list[str]) -> None:
@@ -124,7 +128,7 @@ class LiveSweep(Sweep):
             self.watched.add(git_dir)
             if self.lacking:
                 self._do_without_view(git_dir)
-            elif self._can_get_view(git_dir):
+            elif self.may_mount and self._can_get_view(git_dir):
                 self._take_over(git_dir)
                 return
         super().git_dir(git_dir)
@@ -155,7 +159,7 @@ class LiveSweep(Sweep):
             self.is_taking_over = False
         # The sandbox may have opened a later one before the mount, so that one goes on being swept.
         if self.learning:
-            self.journal.covered[git_dir] = self.views.mounted[git_dir]
+            self.journal.covered[git_dir] = os.fstat(self.views.mounted[git_dir].fd).st_ino
             self.rules.append((PIN, os.path.dirname(git_dir)))
             self._note_borrowed_objects(git_dir)
         else:
@@ -186,7 +190,7 @@ class LiveSweep(Sweep):
             if event.mask & inotify.OVERFLOW:
                 roots |= self.exposed
             elif event.mask & inotify.MOVED_FROM and event.path in self.views.mounted:
-                self.on_tampering(f"{paths.shorten(event.path)} was moved away")
+                self.on_tampering(f"{paths.shorten(event.path)} was moved away", event.path)
             elif event.folder in self.watched and event.name in _OBEYED:
                 self.pending_git_dirs.add(event.folder)
                 if event.name == "config":
@@ -200,6 +204,18 @@ class LiveSweep(Sweep):
         if (roots or git_dirs) and (self.pending_roots or self.pending_git_dirs):
             self.first_pending = time.monotonic() if was_idle else self.first_pending
             self.due = min(time.monotonic() + _QUIET_SECONDS, self.first_pending + _LATEST_SECONDS)
+            self._check_named(roots | {self.work_trees.get(git_dir, "") for git_dir in git_dirs})
+
+    def _check_named(self, roots: set[str]) -> None:
+        """No mount can keep a repository from appearing at a path that an index names. So it gets one try only."""
+        for root in roots & self.named:
+            before, self.may_mount = self.ledger.additions, False
+            try:
+                self.folder(root)
+            finally:
+                self.may_mount = True
+            if self.ledger.additions > before and not self.views.has(f"{root}/.git"):
+                self.on_tampering(f"a command for the host's git was put in {paths.shorten(root)}, and set aside", "")
 
     def look_at_pending(self) -> None:
         roots = self.pending_roots | {self.work_trees.get(git_dir, git_dir) for git_dir in self.pending_git_dirs}
@@ -220,6 +236,8 @@ def _near(top: str, is_collection: bool) -> list[str]:
         most = _COLLECTION_FOLDERS if is_collection else _NEAR_FOLDERS
         for folder in parents:
             if len(level) < most:
-                level += [child for child in sweep.subfolders(folder, most) if not child.endswith("/.git")]
+                # Each repository at a collection's top gets a view, however much else lies there.
+                children = sweep.subfolders(folder, sys.maxsize if is_collection and folder == top else most)
+                level += [child for child in children if not child.endswith("/.git")]
         found += level
     return found
