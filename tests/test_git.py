@@ -356,3 +356,14 @@ def test_real_hook_installers(world, installer):
     world.inside("pre-commit install" if installer == "pre-commit" else "node husky/bin.js")
     world.inside("git add .pre-commit-config.yaml; git commit -qm inside; rm hooked")
     world.host("git commit -q --allow-empty -m host; test ! -e hooked")
+
+
+def test_the_host_can_absorb_a_submodule_and_configure_a_new_one_without_loss(world):
+    world.host(NESTED.format("old") + "git submodule add -q ./old old")
+    pane = world.pane()
+    world.host("git submodule -q absorbgitdirs")
+    pane.run(NESTED.format("new") + ADD.format("new"))
+    keys = "for n in $(seq 20); do until git config my.k$n v; do :; done; done"
+    world.host(f"cd new; git config core.hooksPath hooks; {keys}")
+    world.inside("true")
+    assert world.host("git -C new config --get-regexp ^my | wc -l") == "20" and world.json("requests") == []

@@ -3,7 +3,6 @@
 import os
 import random
 import signal
-import time
 
 import pytest
 from world import wait_for
@@ -114,10 +113,8 @@ def test_a_mapped_file_keeps_its_content_when_the_host_replaces_it(world):
     reader, pane = world.start("auto-isolate", "python3", "-c", script), world.pane()
     reader.stdout.readline()
     world.host("git tag a; git pack-refs --all")
-    pane.process.stdin.write("git tag | wc -l\n")
-    pane.process.stdin.flush()
-    time.sleep(0.2)
-    assert reader.communicate("\n", timeout=10)[0] == "3000 False\n" and pane.run("true") == "3001"
+    assert pane.run("git tag | wc -l") == "3001"
+    assert reader.communicate("\n", timeout=10)[0] == "3000 False\n"
 
 
 def test_a_damaged_index_does_not_reach_the_host(world):

@@ -19,7 +19,7 @@ from autoiso.cli.terminal import ALWAYS_ASK, Json, ask, can_ask, require_host, s
 from autoiso.host import sandboxes
 from autoiso.launcher import keeper_client
 from autoiso.project import programs, resolve
-from autoiso.services.questions import NO
+from autoiso.services.questions import NO, PAUSED
 from autoiso.state import log as logs
 from autoiso.state.instances import Instance
 
@@ -85,7 +85,7 @@ def requests(
             raise Refusal(f'"{answer[1]}" is not a choice', f"Choose from: {', '.join([*request.choices, NO])}.")
         if answer:
             _answer(instance, request, answer[1])
-        elif yes:
+        elif yes and request.kind != PAUSED:
             _answer(instance, request, next(iter(request.choices)))
         elif can_ask():
             _answer(instance, request, _choose(request))

@@ -178,7 +178,7 @@ class Guard:
             case Resume():
                 self.pause.end()
             case PutBack() if self.moved:
-                self.views.put_back(*self.moved)
+                self.git.put_back(*self.moved)
             case Sweep(folder, is_thorough) if self.journal.is_writable(folder):
                 try:
                     for root in paths.lineage(folder):

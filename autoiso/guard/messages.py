@@ -38,10 +38,16 @@ class PutBack(FromHost):
 
 
 class ServeView(FromHost):
-    """The guard sends this to the view's server, with the FUSE device and the git directory."""
+    """The guard sends this to the view's server, with the FUSE device, the git directory and the mount."""
 
     git_dir: str
     untracked_markers: list[str]
+
+
+class ForgetName(FromHost):
+    """The view's server sends this to its unlinker, with the mount."""
+
+    path: str
 
 
 class SecureGitlinks(FromHost):

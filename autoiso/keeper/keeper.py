@@ -72,7 +72,7 @@ class Keeper:
             service.on_git_config()
 
     def _on_sandbox_killed(self) -> None:
-        if not self.panes.retired:
+        if not self.panes.retired and not self.guard.tampering.cause:
             self.context.log.add("helper", FAILED, "autoiso-spawner", "it died, and the sandbox ended with it")
         self._end()
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from autoiso.guard.messages import Paused
 from autoiso.services.context import Context
-from autoiso.services.questions import OpenQuestion
+from autoiso.services.questions import PAUSED, OpenQuestion
 from autoiso.state.log import REFUSED
 
 _UNDO = {"undo": "put it back, and end the sandbox"}
@@ -33,7 +33,7 @@ class Tampering:
 
     def _file(self) -> None:
         lines = [f"The sandbox is paused: {self.cause}.", "No tool inside does that by accident."]
-        self.question = self.context.questions.file(OpenQuestion("paused", self.cause, lines, self.choices))
+        self.question = self.context.questions.file(OpenQuestion(PAUSED, self.cause, lines, self.choices))
         self.context.loop.later(_LOOK_SECONDS, self._look)
 
     def _look(self) -> None:

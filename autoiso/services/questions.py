@@ -13,6 +13,7 @@ from autoiso.project import programs
 from autoiso.state.answers import Answers
 
 ONCE, ALWAYS, NEVER, NO = "once", "always", "never", "no"
+PAUSED = "paused"  # A question of this kind is no request, so nothing answers it unseen.
 PATIENCE_SECONDS = 90
 MAX_PENDING = 20
 # An answer from among these is remembered.

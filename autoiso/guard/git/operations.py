@@ -5,14 +5,15 @@ import os
 import re
 import stat
 import threading
-import time
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import mfusepy
 
 from autoiso.guard.git.routes import Route
+from autoiso.guard.git.unlinker import Unlinker
 from autoiso.guard.git.view import GitView, writes
+from autoiso.linux import helpers
 from autoiso.linux.folders import error
 
 # The kernel may remember a name for this long. It asks afresh for a status, and for a name that was missing.
@@ -24,7 +25,8 @@ _UTIME_NOW, _UTIME_OMIT = (1 << 30) - 1, (1 << 30) - 2
 _SET_ASIDE_BY_LIBFUSE = "/.fuse_hidden"
 # git maps these into memory, and replaces them under the same name.
 _MAPPED = re.compile(r"index|packed-refs|objects/info/commit-graph|objects/pack/multi-pack-index")
-_OLD_READER_SECONDS = 2
+# The waiting call may itself hold what the unlinker needs, so it gives way early the first time.
+_FIRST_WAIT_SECONDS, _LATER_WAIT_SECONDS = 0.05, 1
 
 
 class _Open(NamedTuple):
@@ -32,21 +34,24 @@ class _Open(NamedTuple):
     is_writer: bool
 
 
-class _Reader(NamedTuple):
-    pid: int
-    inode: int
+def _caller() -> int:
+    pid: int = mfusepy.fuse_get_context()[2]
+    return pid
 
 
 class Operations:
-    def __init__(self, view: GitView) -> None:
+    def __init__(self, view: GitView, mount: int, unlinker: Unlinker) -> None:
         self.view = view
+        self.mount = mount
+        self.unlinker = unlinker
         self.owner = {"st_uid": os.getuid(), "st_gid": os.getgid()}
         self.opened: dict[int, _Open] = {}
         self.versions: dict[str, tuple[int, int, int]] = {}
         self.just_opened: dict[tuple[str, int], int] = {}
         self.turn = threading.Condition()
-        self.readers: dict[int, _Reader] = {}  # These are the open files that the host may replace.
-        self.waiting: set[int] = set()
+        self.mapped: dict[int, int] = {}  # This has the inode of each open file that git may have mapped.
+        self.being_forgotten: set[str] = set()
+        self.gave_way: set[int] = set()
 
     def init_with_config(self, connection: Any, config: Any) -> None:
         config.entry_timeout, config.attr_timeout, config.negative_timeout = _NAME_SECONDS, 0, 0
@@ -63,35 +68,42 @@ class Operations:
             return None if fd is None else os.fstat(fd)
         # fstat arrives without its descriptor, and the host may have replaced the file since it was opened.
         # So until its opener reads or closes it, that process is told of the file that it holds.
-        if self.just_opened and (fd := self.just_opened.get((path, mfusepy.fuse_get_context()[2]))):
+        if self.just_opened and (fd := self.just_opened.get((path, _caller()))):
             return os.fstat(fd)
         return self._current_status(path)
 
     def _current_status(self, path: str) -> os.stat_result | None:
-        """The kernel has one size and one cache for each name, and git maps its files into memory.
-
-        So when the host has replaced a file, nobody learns of it until the readers of the old one are done. One that
-        is idle by the deadline looks at the file's status before it uses the file again.
-        """
-        deadline = time.monotonic() + _OLD_READER_SECONDS
-        while (found := self.view.status(self.view.locate(path))) and (old := self._old_readers(path, found)):
-            if time.monotonic() >= deadline:
-                self.readers = {fd: reader for fd, reader in self.readers.items() if fd not in old}
-                break
-            pid = mfusepy.fuse_get_context()[2]
-            self.waiting.add(pid)
-            self.turn.wait(deadline - time.monotonic())
-            self.waiting.discard(pid)
+        found = self.view.status(self.view.locate(path))
+        if found and (old := self._replaced_while_open(path, found)):
+            if _caller() == self.unlinker.pid:
+                return os.fstat(old)
+            self._make_way_for_new_file(path)
+            found = self.view.status(self.view.locate(path))
+            if found and self._replaced_while_open(path, found):
+                raise error(errno.ESTALE)
         return found
 
-    def _old_readers(self, path: str, current: os.stat_result) -> list[int]:
-        return [
-            fd
-            for fd, reader in self.readers.items()
-            if self.opened[fd].path == path
-            and reader.inode != current.st_ino
-            and reader.pid not in (*self.waiting, mfusepy.fuse_get_context()[2])
-        ]
+    def _replaced_while_open(self, path: str, current: os.stat_result) -> int | None:
+        older = (fd for fd, inode in self.mapped.items() if inode != current.st_ino)
+        return next((fd for fd in older if self.opened[fd].path == path), None)
+
+    def _make_way_for_new_file(self, path: str) -> None:
+        """After ESTALE the kernel looks the name up again."""
+        if path not in self.being_forgotten:
+            self.being_forgotten.add(path)
+            helpers.start_thread("unlinker", lambda: self._forget_name(path))
+        caller = _caller()
+        seconds = _LATER_WAIT_SECONDS if caller in self.gave_way else _FIRST_WAIT_SECONDS
+        self.gave_way.add(caller)
+        if not self.turn.wait_for(lambda: path not in self.being_forgotten, seconds):
+            raise error(errno.ESTALE)
+
+    def _forget_name(self, path: str) -> None:
+        self.unlinker.unlink(self.mount, path)
+        with self.turn:
+            self.being_forgotten.discard(path)
+            self.gave_way.clear()
+            self.turn.notify_all()
 
     def getattr(self, path: str, info: Any = None) -> dict[str, int]:
         found = self._status(path, info)
@@ -142,12 +154,10 @@ class Operations:
         fd = self.view.open(place, info.flags, mode)
         found, is_writer = os.fstat(fd), writes(info.flags)
         if not is_writer and _MAPPED.fullmatch(place.name):
-            while self._old_readers(path, found):
+            if self._replaced_while_open(path, found):
                 os.close(fd)
-                self._current_status(path)
-                fd = self.view.open(place, info.flags, mode)
-                found = os.fstat(fd)
-            self.readers[fd] = _Reader(mfusepy.fuse_get_context()[2], found.st_ino)
+                raise error(errno.ESTALE)
+            self.mapped[fd] = found.st_ino
         elif not is_writer:
             info.noflush = True  # This saves a round trip.
         self.opened[fd] = _Open(path, is_writer)
@@ -162,7 +172,7 @@ class Operations:
                 self.versions.clear()
             self.versions[path] = version
         if not is_writer:
-            self.just_opened[path, mfusepy.fuse_get_context()[2]] = fd
+            self.just_opened[path, _caller()] = fd
 
     def read(self, path: str, size: int, offset: int, info: Any) -> bytes:
         self._forget_opener(info.fh)
@@ -184,8 +194,7 @@ class Operations:
 
     def release(self, path: str, info: Any) -> None:
         closed = self.opened.pop(info.fh)
-        if self.readers.pop(info.fh, None):
-            self.turn.notify_all()
+        self.mapped.pop(info.fh, None)
         self._forget_opener(info.fh)
         os.close(info.fh)
         if closed.is_writer and closed not in self.opened.values():
@@ -217,7 +226,7 @@ class Operations:
         raise error(errno.EPERM)  # git then renames instead.
 
     def unlink(self, path: str) -> None:
-        if _SET_ASIDE_BY_LIBFUSE not in path:
+        if _SET_ASIDE_BY_LIBFUSE not in path and _caller() != self.unlinker.pid:
             self.view.unlink(self.view.locate(path))
             self.just_opened = {key: fd for key, fd in self.just_opened.items() if key[0] != path}
 

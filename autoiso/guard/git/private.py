@@ -141,7 +141,7 @@ class PrivateConfig:
                 *added,
             }:
                 return
-            if _replace_under_lock(on_host, host, content):
+            if replace_under_lock(on_host, host, content, patience=1):
                 base[self.name] = host._replace(content=os.fsdecode(content))
                 persons = {key for key, value in current if (key, value) not in ours}
                 carried = [each for each in ours if each[0] not in touched] + [
@@ -150,8 +150,8 @@ class PrivateConfig:
                 base[record] = Entry(entries.FILE, os.fsdecode(settings.serialize(carried)))
 
 
-def _replace_under_lock(config: str, expected: Entry, content: bytes) -> bool:
-    wait_for_lock(config, seconds=1)
+def replace_under_lock(config: str, expected: Entry, content: bytes, patience: float = 0.02) -> bool:
+    wait_for_lock(config, patience)
     with suppress(FileExistsError), entries.reach(config) as name:
         mode = os.stat(name).st_mode & 0o777 if os.path.exists(name) else 0o644
         lock = os.open(f"{name}.lock", os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)

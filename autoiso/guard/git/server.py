@@ -14,6 +14,7 @@ from autoiso.base.pane_messages import Done, Refused
 from autoiso.base.wire import Channel
 from autoiso.guard.git.checks import Surroundings
 from autoiso.guard.git.operations import Operations
+from autoiso.guard.git.unlinker import Unlinker
 from autoiso.guard.git.view import GitView
 from autoiso.guard.git.views import NAME
 from autoiso.guard.messages import SecureGitlinks, ServeView
@@ -47,7 +48,7 @@ class Server:
                 self.questions.socket.shutdown(2)  # A late answer must not pass for that to the next question.
             return isinstance(reply, Done)
 
-    def run(self, surroundings: Surroundings, store: HeldFolder) -> None:
+    def run(self, surroundings: Surroundings, store: HeldFolder, unlinker: Unlinker) -> None:
         """It outlives a guard that dies, so that git goes on working in the open panes."""
         namespaces.drop_capabilities()
         os.umask(0)  # The kernel has applied the caller's.
@@ -62,11 +63,10 @@ class Server:
             if order is None:
                 watched.remove(self.orders.fileno())
                 continue
-            device, folder = fds
+            device, folder, mount = fds
             known = surroundings._replace(untracked_markers=order.untracked_markers)
-            helpers.start_thread(
-                NAME, partial(_serve, GitView(order.git_dir, HeldFolder(folder), store, known), device)
-            )
+            view = GitView(order.git_dir, HeldFolder(folder), store, known)
+            helpers.start_thread(NAME, partial(_serve, Operations(view, mount, unlinker), device))
 
 
 class _OneAtATime:
@@ -85,8 +85,8 @@ class _OneAtATime:
             return call(*arguments)
 
 
-def _serve(view: GitView, device: int) -> None:
+def _serve(operations: Operations, device: int) -> None:
     try:
-        mfusepy.FUSE(_OneAtATime(Operations(view)), f"/dev/fd/{device}", raw_fi=True, foreground=True)
+        mfusepy.FUSE(_OneAtATime(operations), f"/dev/fd/{device}", raw_fi=True, foreground=True)
     except RuntimeError:
         pass  # The kernel has ended the connection, as it does when the sandbox ends.

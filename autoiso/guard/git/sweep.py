@@ -12,7 +12,7 @@ from contextlib import suppress
 
 from autoiso.base import paths
 from autoiso.base.errors import Refusal
-from autoiso.guard.git import lfs, settings, tool
+from autoiso.guard.git import lfs, private, settings, tool
 from autoiso.guard.git.private import PrivateConfig
 from autoiso.linux import entries, walk
 from autoiso.linux.entries import Entry
@@ -23,6 +23,7 @@ from autoiso.state.journal import Journal
 from autoiso.state.reviews import ReviewQueue
 
 _COMMANDS = {"rebase-merge/git-rebase-todo": r"(?m)^\s*(?:x|exec)\s", "rebase-merge/strategy": r"/"}
+_MAX_TRIES = 20
 _MAX_DEPTH = 16  # of submodules, includes and names with slashes
 
 
@@ -221,9 +222,19 @@ class Sweep:
         except (FileNotFoundError, NotADirectoryError, Refusal):
             pass  # It changed again, which is another event.
         except OSError:
-            rename_in_place(path)
+            _rename_in_place(path)
 
-    def _config(self, path: str, git_dir: str, depth: int) -> None:
+    def put_back(self, git_dir: str, moved: HeldFolder) -> None:
+        """Whatever has taken the place of a git directory goes to review."""
+        if moved.path == git_dir:
+            return
+        self.journal.git_files.pop(git_dir, None)
+        if entry := entries.read(git_dir):
+            self._set_aside(git_dir, entry)
+        with entries.reach(moved.path) as source, entries.reach(git_dir) as destination:
+            os.rename(source, destination)
+
+    def _config(self, path: str, git_dir: str, depth: int, tries: int = _MAX_TRIES) -> None:
         entry = entries.read(path)
         if entry is None or entry.kind == entries.FOLDER:
             return
@@ -232,7 +243,7 @@ class Sweep:
             included = [paths.real(path)] if os.path.islink(path) else []
         else:
             if not self._is_the_persons(path, entry, git_dir):
-                self._take_out_risky_settings(path, entry, git_dir)
+                self._take_out_risky_settings(path, entry, git_dir, tries)
             named = tool.named_paths(self.journal.git_files.get(path), "include", os.path.dirname(path))
             included = [paths.real(file) for file in named]
         for file in included:
@@ -241,7 +252,7 @@ class Sweep:
                 self._config(file, git_dir, depth // 2)
                 self.on_included(file)
 
-    def _take_out_risky_settings(self, path: str, entry: Entry, git_dir: str) -> None:
+    def _take_out_risky_settings(self, path: str, entry: Entry, git_dir: str, tries: int) -> None:
         before = self.journal.git_files.get(path, Entry(entries.FILE))
         allowed = set(tool.config_entries(before.data) or ())
 
@@ -273,8 +284,14 @@ class Sweep:
                 if path == f"{git_dir}/config":
                     PrivateConfig(self.journal.project, git_dir).keep(entry, harmless)
             except OSError:
-                rename_in_place(path)
-            entries.put(path, entry := harmless)
+                _rename_in_place(path)
+                entry = Entry(entries.FILE)
+            if not private.replace_under_lock(path, entry, harmless.data):
+                if tries > 1 and entries.read(path) != entry:  # The host's git has written it meanwhile.
+                    self._config(path, git_dir, 0, tries - 1)
+                    return
+                entries.put(path, harmless)  # A sandbox must not keep its setting by holding the lock.
+            entry = harmless
         self.journal.git_files[path] = entry
 
     def _reduced(self, config: bytes, wanted: list[settings.Setting], keys: set[str]) -> bytes:
@@ -319,7 +336,7 @@ class Sweep:
                 os.close(held)
 
 
-def rename_in_place(path: str) -> None:
+def _rename_in_place(path: str) -> None:
     """This needs no room on the disk, and git looks for no such name."""
     with suppress(FileNotFoundError), entries.reach(path) as name:
         os.rename(name, f"{name}.set-aside-{os.urandom(3).hex()}")

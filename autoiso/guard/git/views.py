@@ -8,7 +8,6 @@ from autoiso.base.errors import Refusal
 from autoiso.base.pane_messages import Done, Refused
 from autoiso.base.wire import Channel
 from autoiso.bubblewrap.view import Kind
-from autoiso.guard.git import sweep
 from autoiso.guard.masks import Masks
 from autoiso.guard.messages import SecureGitlinks, ServeView
 from autoiso.linux import entries, fuse, helpers, mounts, process
@@ -38,7 +37,7 @@ class Views:
         self.secure: Callable[[str, list[str]], None] = lambda *_: None
         self.untracked_markers: list[str] = []
         self.mounted: dict[str, HeldFolder] = {}
-        self.unserved: list[tuple[str, int, int]] = []
+        self.unserved: list[tuple[str, list[int]]] = []
         self.pid = 0
         self.restarts = 0
 
@@ -50,7 +49,6 @@ class Views:
         with entries.reach(git_dir) as name:
             folder = os.open(name, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW)
         device = os.open(fuse.DEVICE, os.O_RDWR)
-        self.unserved.append((git_dir, device, folder))
         trees = [fuse.new_mount(device)]
         mounter = self.masks.mounter
         just_before()
@@ -60,27 +58,25 @@ class Views:
                     if place is not None and holder.kind == Kind.WRITABLE:
                         mounts.attach(trees[-1], place)
                         trees.append(mounts.clone(trees[0]))
+        self.unserved.append((git_dir, [device, folder, trees.pop()]))
         for tree in trees:
             os.close(tree)
         if git_dir in self.mounted:
             os.close(self.mounted[git_dir].fd)
         self.mounted[git_dir] = HeldFolder(os.dup(folder))
 
-    def put_back(self, git_dir: str, moved: HeldFolder) -> None:
-        """Whatever took the place of a git directory is kept beside it."""
-        if moved.path != git_dir:
-            sweep.rename_in_place(git_dir)
-            with entries.reach(moved.path) as source, entries.reach(git_dir) as destination:
-                os.rename(source, destination)
+    def has_been_absorbed(self, git_dir: str) -> bool:
+        """Only the host can move a git directory into one that has a view, as `git submodule absorbgitdirs` does."""
+        return any(map(self.has, paths.lineage(self.mounted[git_dir].path)[1:]))
 
     def serve(self) -> None:
         if self.unserved and not self.pid:
             self._start_server()
         while self.unserved:
-            git_dir, device, folder = self.unserved.pop()
-            self.orders.send(ServeView(git_dir, self.untracked_markers), [device, folder], seconds=60)
-            os.close(device)
-            os.close(folder)
+            git_dir, fds = self.unserved.pop()
+            self.orders.send(ServeView(git_dir, self.untracked_markers), fds, seconds=60)
+            for fd in fds:
+                os.close(fd)
 
     def _start_server(self) -> None:
         files.make_private_dirs(folder := paths.private_git_dir(self.journal.project))
@@ -89,6 +85,9 @@ class Views:
         self.questions, their_questions = Channel.pair()
 
         def be_server() -> None:
+            from autoiso.guard.git.unlinker import Unlinker
+
+            unlinker = Unlinker()
             helpers.start_thread(NAME, _load_server).join()
             from autoiso.guard.git.checks import Surroundings
             from autoiso.guard.git.server import Server
@@ -96,7 +95,7 @@ class Views:
             server, journal = Server(their_orders, their_questions, self.sandbox_ended), self.journal
             is_visible = self.masks.view.shows_host
             known = Surroundings(journal.project, self.scratch, [], is_visible, journal.is_writable, server.secure)
-            server.run(known, HeldFolder(store))
+            server.run(known, HeldFolder(store), unlinker)
 
         kept = [their_orders.fileno(), their_questions.fileno(), self.sandbox_ended, store]
         self.pid = helpers.start(NAME, be_server, keep=kept)

@@ -153,7 +153,8 @@ class LiveSweep(Sweep):
         try:
             entry = None if self.learning or self.journal.predates(config) else entries.read(config)
             if entry and entry.is_regular:
-                entries.put(config, entry)  # The sandbox may have the old file open, or under another name.
+                # The sandbox may have the old file open, or under another name.
+                private.replace_under_lock(config, entry, entry.data)
             super().git_dir(git_dir)
         finally:
             self.is_taking_over = False
@@ -190,7 +191,8 @@ class LiveSweep(Sweep):
             if event.mask & inotify.OVERFLOW:
                 roots |= self.exposed
             elif event.mask & inotify.MOVED_FROM and event.path in self.views.mounted:
-                self.on_tampering(f"{paths.shorten(event.path)} was moved away", event.path)
+                if not self.views.has_been_absorbed(event.path):
+                    self.on_tampering(f"{paths.shorten(event.path)} was moved away", event.path)
             elif event.folder in self.watched and event.name in _OBEYED:
                 self.pending_git_dirs.add(event.folder)
                 if event.name == "config":
