@@ -10,11 +10,14 @@ from daily_use import commands, git_work, idle, shells, work
 from guard_windows import windows
 from launches import launching, tmux_panes
 from networks import network
+from real_home import home
+from secret_scanner import secrets
 from timing import machine
 from world import BIN, PROGRAMS, World
 
 SECTIONS = {
-    each.__name__: each for each in (launching, tmux_panes, shells, network, work, git_work, commands, idle, windows)
+    each.__name__: each
+    for each in (launching, tmux_panes, shells, network, work, git_work, commands, idle, windows, home, secrets)
 }
 
 

@@ -1,6 +1,7 @@
 """Shims, and the real coding agents, with no network."""
 
 import json
+import re
 
 import pytest
 from world import KEY, PROGRAMS, wait_for
@@ -81,14 +82,43 @@ def test_the_hook_puts_shims_first(world, terminal):
     assert KEY not in (shown := shell.run("tool")) and "v1" in shown
 
 
-def test_settings_follow_the_host_until_the_sandbox_changes_them(world):
+def test_settings_follow_the_host_and_keep_the_sandboxs_changes(world):
     show = "cat ~/.claude/settings.json"
     for model in ("first", "second"):
         world.write(".claude/settings.json", json.dumps({"model": model, "env": {"ANTHROPIC_API_KEY": "dummy-key"}}))
         assert json.loads(world.inside(show)) == {"model": model, "env": {"ANTHROPIC_API_KEY": ""}}
-    world.inside("echo mine > ~/.claude/new; mv ~/.claude/new ~/.claude/settings.json")
-    world.write(".claude/settings.json", "{}")
-    assert world.inside(show) == "mine"
+    world.inside("""echo '{"model": "second", "mine": 1}' > ~/.claude/new; mv ~/.claude/new ~/.claude/settings.json""")
+    world.write(".claude/settings.json", '{"model": "third"}')
+    assert json.loads(world.inside(show)) == {"model": "third", "mine": 1}
+
+
+def test_an_agent_arrives_with_this_projects_memory_and_no_others(world):
+    world.env |= {"CLAUDE_CONFIG_DIR": f"{world.home}/.config/claude", "CODEX_HOME": f"{world.root}/codex"}
+    state = {"hasCompletedOnboarding": True, "oauthAccount": "private", "mcpServers": {"docs": {}}, "projects": {}}
+    trusted = ""
+    # Claude Code spells the first two alike.
+    for project, word in ((world.app, "ours"), (world.lab / "app-x", "private"), (world.lab / "other", "private")):
+        folder, line = re.sub(r"[^a-zA-Z0-9]", "-", str(project)), json.dumps({"cwd": str(project), "text": word})
+        world.write(f".config/claude/projects/{folder}/1.jsonl", line + '\n{"text": "export API_TOKEN=private0token"}')
+        world.write(f".config/claude/projects/{folder}/memory/MEMORY.md", word)
+        world.write(world.root / f"codex/sessions/2027/01/04/{project.name}.jsonl", line)
+        state["projects"][str(project)] = {"allowedTools": [word], "history": ["private"]}
+        trusted += f'[projects."{project}"]\nnote = "{word}"\n'
+    world.write(".config/claude/.claude.json", json.dumps(state))
+    world.write(world.root / "codex/config.toml", trusted)
+    world.write(".config/claude/CLAUDE.md", "Follow @~/notes/style.md and @../../.ssh/id.md")
+    world.write("notes/style.md", "ours")
+    world.write(".ssh/id.md", "private")
+    search = "grep -rl {} ~/.config/claude ~/notes ~/.ssh $CODEX_HOME || true"
+    assert len(world.inside(search.format("ours")).split()) == 6
+    assert world.inside(search.format("private")) == "" != world.host(search.format("private"))
+    assert json.loads(world.inside("cat $CLAUDE_CONFIG_DIR/.claude.json"))["hasCompletedOnboarding"]
+
+
+def test_worktrees_share_a_private_home(world):
+    world.host("git worktree add -q ../tree")
+    world.inside("echo login > ~/.note", cwd=world.lab / "tree")
+    assert world.inside("cat ~/.note") == "login" and not world.works("cat ~/.note", cwd=world.lab / "other")
 
 
 def test_a_login_is_per_project_unless_shared(world):

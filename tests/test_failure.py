@@ -130,4 +130,4 @@ def test_a_deleted_working_directory(world):
 def test_doctor_passes_here(world):
     findings = {finding["check"]: finding["result"] for finding in world.json("doctor")}
     assert findings["sandbox"] == findings["bubblewrap"] == "ok"
-    assert not world.state.exists()
+    assert [row["project"] for row in world.json("homes")] == [None]

@@ -45,8 +45,9 @@ def test_stowed_dotfiles_work_and_their_neighbours_stay_hidden(world, repository
     (world.home / ".gitconfig").symlink_to(f"{repository}/hop")
     shown = world.attempt(". ~/.bashrc; echo $MORE; git config user.name; git config user.email; ls ~/.config/nvim/lua")
     assert (shown.stdout.split(), shown.stderr) == (["yes", "Linked", "work@example.test", "mine.lua"], "")
-    for action in ("echo >> ~/.bashrc", "echo >> ~/.gitconfig", f"cat ~/{repository}/notes"):
-        world.blocked(action)
+    world.blocked(f"cat ~/{repository}/notes")
+    world.inside("git config --global user.name Inside")
+    assert world.inside("git config user.name") == "Inside" and world.host("git config user.name") == "Linked"
 
 
 def test_home_managers_links_into_a_store(world):
@@ -73,7 +74,7 @@ def test_history_beside_settings_stays_out(world):
     world.blocked("grep -r typed-before ~")
 
 
-def test_a_tool_in_local_bin_runs_and_cannot_be_overwritten(world):
+def test_a_tool_in_local_bin_runs_and_the_hosts_is_never_changed(world):
     world.write(".local/share/tool/data", "from-data")
     world.write(".local/share/tool/run", '#!/bin/sh\ncat "$(dirname "$(readlink -f "$0")")/data"', 0o755)
     world.write(".local/share/keyrings/login", "secret")
@@ -82,8 +83,11 @@ def test_a_tool_in_local_bin_runs_and_cannot_be_overwritten(world):
     world.host("mkdir ~/.local/bin; ln -s ../share/tool/run ~/.local/bin/tool")
     world.env["PATH"] += f":{world.home}/.local/bin:{world.home}/.other/bin"
     assert world.inside("tool; other") == "from-dataother"
-    for action in ("echo >> ~/.local/bin/tool", "touch ~/.local/bin/new", "cat ~/.local/share/keyrings/login"):
-        world.blocked(action)
+    assert (
+        world.inside("echo '; echo changed' >> ~/.local/bin/tool; touch ~/.local/bin/new; tool") == "from-datachanged"
+    )
+    assert world.host("tool; ls ~/.local/bin") == "from-datatool"
+    world.blocked("cat ~/.local/share/keyrings/login")
     world.blocked("cat ~/.other/login")
 
 

@@ -19,7 +19,6 @@ from world import BIN, CHECKOUT, KEY, TOKEN, wait_for
         "printenv API_TOKEN",
         "touch ../new",
         "mv ~/lab/app ~/lab/app2; mv ~/lab/app2 ~/lab/app",
-        "echo >> ~/.bashrc",
         "mv .git .moved; mv .moved .git",
         "ls ~/.local/state/autoiso/projects",
         "pgrep -f pytes[t]",

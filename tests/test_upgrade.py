@@ -20,6 +20,10 @@ def test_what_the_first_release_stored_opens_whole(world):
     world.write(world.marker, '[files]\nread = ["~/.ssh"]\n[env]\nset = { A = "approved" }')
     world.approve("args+=(--setenv B script)\n", world.lab / "other/.isolate")
     world.write(world.marker, '[files]\nread = ["~/.ssh"]\ndeny = [".env"]\n[env]\nset = { A = "approved" }')
+    world.write(".claude/settings.json", '{"model": "host"}')
+    world.inside("""echo '{"mine": 1}' > ~/.claude/settings.json""")
+    world.host("git worktree add -q ../tree")
+    world.inside("echo own > ~/note", cwd=world.lab / "tree")
     world.inside("echo home > ~/note; echo tmp > /var/tmp/note; git config own.key config")
     world.inside("printf '#!/bin/sh\\necho hook\\n' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit")
     world.inside("git init -q new; git -C new config core.fsmonitor accepted; touch .envrc")
@@ -35,6 +39,8 @@ def test_what_the_first_release_stored_opens_whole(world):
     shown = world.inside("cat ~/note /var/tmp/note; git config own.key; .git/hooks/pre-commit; echo $A; cat ~/.ssh/id*")
     assert shown.split() == ["home", "tmp", "config", "hook", "approved", KEY]
     world.blocked("cat .env")
+    assert world.inside("cat ~/note; git config user.name", cwd=world.lab / "tree").split() == ["own", "Test"]
+    assert "mine" in world.inside("cat ~/.claude/settings.json")
     assert world.inside("echo $B", cwd=world.lab / "other") == "script"
     assert world.inside("echo ${ISOLATE_ENV-host}", cwd=world.lab / "off") == "host"
     assert world.host("git -C new config core.fsmonitor") == "accepted" and world.json("review") == reviews

@@ -32,7 +32,7 @@ def test_every_row_fails_with_a_pass_through_bubblewrap(world):
 
 
 CUTS = {
-    "new panes inherit": ("plan/home.py", 'f"{stored}/home"', "paths.home()"),
+    "new panes inherit": ("plan/home.py", 'f"{paths.project_dir(owner_of(location))}/home"', "paths.home()"),
     "restart applies a change": ("launcher/session.py", "if self.restartable:", "if False:"),
     "read-only": ("plan/grants.py", "Access.READ: Kind.READ_ONLY", "Access.READ: Kind.WRITABLE"),
     "denied": ("guard/masks.py", "(HIDE, self.mounter.mask)", "(HIDE, len)"),

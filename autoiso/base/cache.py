@@ -1,21 +1,20 @@
-"""Remembering slow, pure results between starts: parsed profiles, scanned dotfiles."""
+"""Remembering slow results between starts: parsed profiles, scanned dotfiles."""
 
 import marshal
-import os
 from collections.abc import Callable
 from typing import Any
 
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
 
-_MAX_ENTRIES = 20_000
+_MAX_ENTRIES = 100_000
 
 
 class Cache:
     """Values must be of built-in types. `version` names the code that computes them."""
 
-    def __init__(self, name: str, version: str) -> None:
-        self.file = f"{paths.runtime_dir()}/{name}.cache"
+    def __init__(self, name: str, version: str, folder: str) -> None:
+        self.file = f"{folder}/{name}.cache"
         self.version = version
         self.changed = False
         self.values: dict[str, Any] = {}
@@ -25,13 +24,19 @@ class Cache:
         except (EOFError, ValueError, TypeError, Refusal):
             pass
 
+    def find(self, key: str | bytes) -> Any:
+        return self.values.get(paths.digest(key))
+
+    def put(self, key: str | bytes, value: object) -> None:
+        self.values[paths.digest(key)], self.changed = value, True
+
     def get(self, key: str | bytes, compute: Callable[[], Any]) -> Any:
         if (name := paths.digest(key)) not in self.values:
             self.values[name], self.changed = compute(), True
         return self.values[name]
 
     def save(self) -> None:
-        if self.changed and os.path.isdir(os.path.dirname(self.file)):
+        if self.changed:
             self.changed = False
             try:
                 files.write(self.file, marshal.dumps((self.version, self.values)), durable=False)

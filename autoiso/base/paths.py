@@ -56,6 +56,11 @@ def state_dir() -> str:
     return _xdg("XDG_STATE_HOME", ".local/state")
 
 
+def cache_dir() -> str:
+    """What is worth keeping over a reboot, though it can be worked out again."""
+    return f"{state_dir()}/cache"
+
+
 def shims_dir() -> str:
     return _xdg("XDG_DATA_HOME", ".local/share") + "/shims"
 
@@ -74,6 +79,11 @@ def runtime_dir() -> str:
 def project_dir(project: str) -> str:
     """What autoiso stores for a project: its private home, among other things."""
     return f"{state_dir()}/projects/{digest(project)}"
+
+
+def copies_dir(project: str) -> str:
+    """The records of what was copied into a private home."""
+    return f"{project_dir(project)}/copies"
 
 
 def private_git_dir(project: str) -> str:

@@ -10,4 +10,8 @@ def without_url_passwords(text: str) -> str:
         login, at, _ = rest[:end].rpartition("@")
         keep = not at or (parts[-1].endswith("ssh") and ":" not in login)
         parts.append(rest if keep else rest[len(login) + 1 :])
-    return "://".join(parts)
+    # A proxy is often given without a scheme.
+    login, at, rest = text.rpartition("@")
+    return (
+        rest if at and len(parts) == 1 and ":" in login and "/" not in login and " " not in text else "://".join(parts)
+    )

@@ -13,19 +13,24 @@ _BINDS = {
     Kind.SUPPLIED: "--ro-bind",
     Kind.WRITABLE: "--bind",
     Kind.PRIVATE: "--bind",
+    Kind.LAYERED: "--bind",
     Kind.DEVICE: "--dev-bind",
 }
 _FRESH = {Kind.PARENTS: "--tmpfs", Kind.PROC: "--proc", Kind.DEV: "--dev"}
 
 
 def for_mounts(mounts: list[Mount], own_network: bool) -> list[str]:
-    if len(mounts) > MAX_MOUNTS:
-        cause = f"the policy needs {len(mounts):,} mounts, and the limit is {MAX_MOUNTS:,}"
-        raise unsupported_policy(cause, "Grant a folder instead of each file in it.")
     words = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"]
     if own_network:
         words.append("--unshare-net")
-    words += ["--cap-drop", "ALL", "--as-pid-1", "--chdir", "/"]
+    return [*words, "--cap-drop", "ALL", "--as-pid-1", "--chdir", "/", *for_layout(mounts)]
+
+
+def for_layout(mounts: list[Mount]) -> list[str]:
+    if len(mounts) > MAX_MOUNTS:
+        cause = f"the policy needs {len(mounts):,} mounts, and the limit is {MAX_MOUNTS:,}"
+        raise unsupported_policy(cause, "Grant a folder instead of each file in it.")
+    words = []
     for mount in mounts:
         if mount.kind in _BINDS:
             words += [_BINDS[mount.kind], mount.source, mount.path]

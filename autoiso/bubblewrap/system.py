@@ -10,7 +10,7 @@ from autoiso.linux import walk
 from autoiso.project import links
 
 _SYSTEM = (
-    "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /nix /gnu/store /run/current-system "
+    "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /nix /snap /gnu/store /run/current-system "
     "/run/opengl-driver /var/cache/fontconfig /var/cache/man /var/lib/dpkg /var/lib/ca-certificates "
     # Links into /run or /mnt/wsl on many systems. Only their targets come along.
     "/etc/resolv.conf /etc/hosts /etc/localtime"

@@ -15,6 +15,7 @@ class Kind(StrEnum):
     WRITABLE = "writable"
     DEVICE = "device"
     PRIVATE = "private"  # This is a folder of autoiso's that persists for the project.
+    LAYERED = "copy-on-write"  # The host's folder shows, and what is written stays in the private home.
     SUPPLIED = "supplied"  # This is a read-only file or folder of autoiso's.
     SCRATCH = "scratch"
     PARENTS = "parents"  # This is an empty read-only folder that only leads to other mounts.

@@ -7,18 +7,17 @@ from typing import Annotated
 
 import typer
 
-from autoiso.base import paths
+from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
 from autoiso.cli.terminal import Json, Yes, confirm, require_host, show, show_json, show_table
 from autoiso.host.review import known_projects
-from autoiso.keeper import home_copies
 from autoiso.linux import walk
 from autoiso.state.instances import Instance, project_lock
 
 app = typer.Typer()
 
 # What a sandbox has written. Answers, the log and whatever was set aside stay.
-_PARTS = ("home", "var-tmp")
+_PARTS = ("home", "elsewhere", "var-tmp", "work")
 _NO_PROJECT = "none"
 
 
@@ -72,9 +71,10 @@ def _remove(project: str, yes: bool) -> None:
         raise Refusal(f"there is no private home for {name}", "List them with `autoiso homes`.")
     confirm(f"Delete the private home of {name}: {_readable(_size(project))} of caches, history and logins?", yes)
     with project_lock(project):
-        if any(instance.info() for instance in Instance.all(project)):
+        if Instance.with_home_of(project) or any(instance.info() for instance in Instance.all(project)):
             raise Refusal(f"{name} has a running sandbox", "End it first with `autoiso stop`.")
         for folder in _folders(project):
             walk.remove_tree(folder)
-        home_copies.forget(project)
+        walk.remove_tree(paths.copies_dir(project))
+        files.remove(f"{paths.project_dir(project)}/seeds.json")
     show("Deleted.")

@@ -20,7 +20,7 @@ def doctor(as_json: Json = False) -> None:
         for finding in findings:
             rows.append([finding.result, finding.check, finding.detail])
             rows += [["", "", line] for line in finding.fix.splitlines()]
-        show_table(rows, {probes.OK: "green", probes.WEAKER: "yellow", probes.MISSING: "yellow", probes.FAILED: "red"})
+        show_table(rows, dict.fromkeys(map(str, probes.Result), "yellow") | {probes.OK: "green", probes.FAILED: "red"})
     raise typer.Exit(any(finding.result == probes.FAILED for finding in findings))
 
 

@@ -9,20 +9,27 @@ import typer
 
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
-from autoiso.cli.terminal import Yes, confirm, require_host, show
+from autoiso.cli.terminal import Yes, ask, can_ask, confirm, require_host, show
 from autoiso.guard import logins
-from autoiso.host import blocks, shells, shims
+from autoiso.host import blocks, comparison, shells, shims
 from autoiso.host.blocks import Change
 from autoiso.launcher import options
 from autoiso.linux import walk
-from autoiso.policy import profiles
+from autoiso.policy import permissions, profiles
 from autoiso.project import programs
+from autoiso.rules import editing, schema
 from autoiso.rules.keys import Key
+from autoiso.rules.parse import parse
 from autoiso.rules.rule import Rule
 from autoiso.state import path_sets
 from autoiso.state.tickets import Inputs
 
 app = typer.Typer()
+
+_OFFERED = {
+    "caches": (Key.HOME_CACHES, "a new project downloads nothing that the host already has"),
+    "history": (Key.HOME_HISTORY, "a new project starts with your shell history and zoxide's folders"),
+}
 
 Undo = Annotated[bool, typer.Option("--undo", help="Take it out again.")]
 Indicator = Annotated[bool, typer.Option("--indicator", help='Start the prompt with "(isolated)" inside.')]
@@ -47,7 +54,8 @@ def setup(
         hooked = [*map(shells.startup_file, shells.SHELLS), f"{paths.home()}/.zshrc", *tmux.config_files()]
         changes = [blocks.without_block(path) for path in dict.fromkeys(hooked)]
     else:
-        changes = _hook_changes(shell or _shells_to_hook(), indicator)
+        shell = shell or _shells_to_hook()
+        changes = _hook_changes(shell, indicator)
         if has_tmux:
             changes.append(blocks.with_block(tmux.config_file(), tmux.config_lines()))
     is_complete = _apply([change for change in changes if change.before != change.after], yes)
@@ -57,8 +65,30 @@ def setup(
         else:
             tmux.load(server)
         show("The running tmux is updated; open panes stay as they are.")
+    if not undo:
+        _compare(shell or [])
+        _offer_profiles(may_ask=can_ask() and not yes)
     if not is_complete:
         raise typer.Exit(1)
+
+
+def _compare(names: list[str]) -> None:
+    for program in filter(None, map(programs.find, dict.fromkeys(names))):
+        for difference in comparison.differences(program):
+            show(f"Inside, {os.path.basename(program)} differs: {difference.what}", "yellow")
+            show(f"  {difference.fix}")
+
+
+def _offer_profiles(may_ask: bool) -> None:
+    config = f"{paths.config_dir()}/config.toml"
+    for name, (key, gain) in _OFFERED.items():
+        content = files.read(config) or b""
+        if any(rule.key is Key.USE and rule.text == name for rule in parse(content, config, schema.PROFILE)):
+            continue
+        show(f'With use = ["{name}"] in {paths.shorten(config)}, {gain}.')
+        show(f"  Every sandbox can then {permissions.GIVEN_AWAY[key]}.")
+        if may_ask and ask("  Turn it on? [y/N]") in ("y", "yes"):
+            files.rewrite(config, editing.with_items(content, config, Key.USE, [name]))
 
 
 def _shells_to_hook() -> list[str]:

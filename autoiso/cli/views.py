@@ -84,6 +84,10 @@ def _show_status(found: dict[str, Any]) -> None:
         "Weaker on this host": [[line] for line in found["weaker"]],
         "To review": [[f"{found['to_review']}; see `autoiso review`"]] if found["to_review"] else [],
     }
+    _show_sections(sections)
+
+
+def _show_sections(sections: dict[str, list[list[str]]]) -> None:
     for title, table in sections.items():
         if table:
             show(f"{title}:", "cyan")
@@ -91,8 +95,17 @@ def _show_status(found: dict[str, Any]) -> None:
 
 
 @app.command()
-def explain(target: Annotated[str | None, typer.Argument(metavar="[PATH|HOST]")] = None, as_json: Json = False) -> None:
+def explain(
+    target: Annotated[str | None, typer.Argument(metavar="[PATH|HOST]")] = None,
+    home: Annotated[
+        bool, typer.Option("--home", help="List what enters from your home, and each blanked line.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
     """Show what a sandbox may do with a path or a host, and which rule says so. With neither, the whole plan."""
+    if home:
+        _explain_home(as_json)
+        return
     found = _plan() if target is None else _verdict(target)
     if as_json:
         show_json(found)
@@ -100,6 +113,22 @@ def explain(target: Annotated[str | None, typer.Argument(metavar="[PATH|HOST]")]
         _show_plan(found)
     else:
         _show_verdict(found)
+
+
+def _explain_home(as_json: bool) -> None:
+    require_host("explain --home")
+    found = describe.home(make_plan(Evaluation(_here(), [])))
+    if as_json:
+        show_json(found)
+        return
+    sections = {
+        "Enters": [[row["path"], row["how"], row["why"]] for row in found["entering"]],
+        "Blanked, as each line reads inside": [
+            [f"{row['path']}:{row['line']}", row["text"]] for row in found["blanked"]
+        ],
+        "Left out": [[row["path"], row["why"]] for row in found["left_out"]],
+    }
+    _show_sections(sections)
 
 
 def _verdict(target: str) -> Any:

@@ -115,7 +115,7 @@ class Guard:
         self.git.learning = False
         if not journal.places:
             journal.places = {*journal.writable, *journal.roots, *remembered}
-            self.host_run.learn(journal.places, self.plan.dotfiles.in_writable)
+            self.host_run.learn(journal.places, self.plan.home.in_writable)
         journal.save()
 
     def _note_tracked_denials(self) -> None:

@@ -3,6 +3,8 @@
 from autoiso.base.pane_messages import TmuxAddress
 from autoiso.base.wire import FromHost
 
+SERVER_NAME = "autoiso-gitview"
+
 
 class PaneOpened(FromHost):
     terminal: str

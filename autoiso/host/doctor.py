@@ -10,10 +10,10 @@ from enum import StrEnum
 from functools import partial
 from typing import NamedTuple
 
-from autoiso.base import crashes, paths
+from autoiso.base import crashes, errors, paths
 from autoiso.base.errors import Refusal
 from autoiso.bubblewrap import support
-from autoiso.host import installed_hooks, shells
+from autoiso.host import comparison, installed_hooks, shells
 from autoiso.linux import fuse, landlock, seccomp
 from autoiso.project import programs
 
@@ -24,6 +24,7 @@ class Result(StrEnum):
     OK = "ok"
     WEAKER = "weaker"  # Sandboxes start, but something protects less than it could.
     MISSING = "missing"  # Sandboxes start, but a shell or tmux does not open them by itself.
+    DIFFERS = "differs"  # A shell inside lacks something that it has outside.
     FAILED = "failed"  # No sandbox starts, or a part of autoiso has crashed.
 
 
@@ -54,6 +55,8 @@ def _probes() -> dict[str, Callable[[], Finding]]:
         probes["tmux hook"] = _tmux_hook
     for shell in shells.in_use() or ["sh"]:
         probes[f"{shell} hook"] = partial(_shell_hook, shell)
+        if shell in shells.SHELLS and (program := programs.find(shell)):
+            probes[f"{shell} inside"] = partial(shell_inside, program)
     return probes
 
 
@@ -168,6 +171,14 @@ def _tmux_hook() -> Finding:
         return Finding(OK, f"in {paths.shorten(path)}")
     detail = f"not in {paths.shorten(tmux.config_file())}, so tmux does not isolate new panes"
     return Finding(MISSING, detail, "Run `autoiso setup`.")
+
+
+def shell_inside(program: str) -> Finding:
+    found = comparison.differences(program)
+    if not found:
+        return Finding(OK, "it has the same aliases, functions and commands as outside, and no new error")
+    lines = [line for each in found for line in (each.what, f"  {each.fix}")]
+    return Finding(Result.DIFFERS, f"in {errors.counted(len(found), 'way')} from outside", "\n".join(lines))
 
 
 def _shell_hook(shell: str) -> Finding:

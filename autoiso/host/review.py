@@ -7,10 +7,10 @@ import tempfile
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
 from autoiso.guard import last_sweep
-from autoiso.guard.git import tool
 from autoiso.launcher import sweeps
 from autoiso.linux import entries
 from autoiso.linux.entries import Entry
+from autoiso.project import git_config
 from autoiso.project.resolve import Location
 from autoiso.state import path_sets, reviews
 from autoiso.state.reviews import Item, ReviewQueue
@@ -59,7 +59,7 @@ def diff(item: Item) -> list[str]:
 def accept(book: ReviewQueue, item: Item) -> None:
     """The acceptance is recorded first, or a running guard would set it aside again."""
     if item.kind == reviews.SETTINGS and item.after:
-        added = tool.config_entries(item.after.data) or []
+        added = git_config.parse(item.after.data) or []
         for setting in added:
             path_sets.ACCEPTED.add(reviews.acceptance(item.path, setting))
         current = entries.read(item.path)

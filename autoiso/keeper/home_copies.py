@@ -1,83 +1,75 @@
-"""Copying settings into the private home, for programs that must be able to save them."""
+"""Bringing a private home up to date, while bubblewrap starts."""
 
-import json
+import fcntl
 import os
-import stat
+from contextlib import suppress
 
 from autoiso.base import files, paths
-from autoiso.plan import keyrings
+from autoiso.home import contents, keyrings
+from autoiso.linux import helpers, process
 from autoiso.plan.plan import Plan
-from autoiso.plan.redact import redact
-from autoiso.policy.patterns import DENY
-from autoiso.project import links
 from autoiso.rules.keys import Key
-from autoiso.state.private_files import MAX_SIZE
+from autoiso.state.private_files import PrivateFile
+
+# The launch waits for this much of the newest conversations. The others arrive while the pane is open.
+_AWAITED_BYTES = 1 << 20
+_AWAITED_SECONDS = 10
 
 
-def _record_file(project: str) -> str:
-    return f"{paths.project_dir(project)}/seeds.json"
+def update_settings(plan: Plan, is_alone: bool) -> list[str]:
+    """Returns notices."""
+    if plan.home_update is None:
+        return []
+    from autoiso.home import copies
+
+    is_done, notices = copies.apply(plan.home_update, plan.home.restored, plan.home_owner, is_alone)
+    if is_done:
+        contents.remember(plan.home, plan.home_update, plan.home_owner)
+    else:
+        files.remove(contents.version_file(plan.home_owner))
+    return plan.home_update.notices + notices
 
 
-def forget(project: str) -> None:
-    files.remove(_record_file(project))
+class ProjectCopier:
+    """What programs remember changes all day, so it is looked at for every sandbox, in a process of its own."""
 
-
-def update(plan: Plan) -> None:
-    record_file = _record_file(plan.location.project)
-    try:
-        before = dict(json.loads(files.read(record_file) or b"{}"))
-    except (ValueError, TypeError):
-        before = {}
-    copied = dict(before)
-    for path in plan.dotfiles.folders:
-        if file := plan.view.private_file(f"{path}/."):
-            file.make_folder()
-    for path, source in (
-        {path: path for path in plan.policy.home[Key.HOME_SEED]} | keyrings.copies(plan.policy)
-    ).items():
-        trail = links.follow(source)
-        if trail.status and not trail.planted_link() and not plan.rule_for(DENY, trail.real):
-            if not stat.S_ISDIR(trail.status.st_mode):
-                _copy_file(plan, path, trail.real, copied)
-            elif copied.get(path) != str(trail.status.st_mtime_ns):
-                _copy_entries(plan, trail.real, only_for="")
-                copied[path] = str(trail.status.st_mtime_ns)
-    for path in plan.policy.home[Key.HOME_APPROVALS] if plan.location.project else ():
-        _copy_entries(plan, paths.real(path), only_for=plan.location.project)
-    if copied != before:
-        files.write(record_file, json.dumps(copied).encode(), durable=False)
-
-
-def _host_content(path: str) -> bytes | None:
-    return files.try_read(path, MAX_SIZE, follow=False)
-
-
-def _copy_file(plan: Plan, path: str, real: str, copied: dict[str, str]) -> None:
-    """The host's later changes arrive too, until the sandbox has made changes of its own."""
-    file, content = plan.view.private_file(links.in_real_folder(path)), _host_content(real)
-    if file is None or content is None:
-        return
-    content = redact(content, path)
-    current = file.read()
-    if current != content and (current is None or paths.digest(current) == copied.get(path)):
-        file.write(content)
-        copied[path] = paths.digest(content)
-
-
-def _copy_entries(plan: Plan, folder: str, only_for: str) -> None:
-    """With `only_for`, just the entries that name a path in that project."""
-    for name in files.names(folder):
-        path = f"{folder}/{name}"
-        link = os.readlink(path) if os.path.islink(path) else None
-        content = os.fsencode(link) if link else _host_content(path)
-        file = plan.view.private_file(path)
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.done: int | None = None
+        policy = plan.policy
+        sources = [*policy.home[Key.HOME_APPROVALS], *policy.home[Key.HOME_CONVERSATIONS], contents.claude_state_file()]
         if (
-            file is None
-            or content is None
-            or (only_for and not paths.is_within(os.fsdecode(content).strip(), only_for))
+            any(map(os.path.exists, sources))
+            or policy.home[Key.HOME_HISTORY]
+            or policy.shared_logins
+            or keyrings.has_gpg_agent(policy)
         ):
-            continue
-        if link:
-            file.link(link)
-        elif file.read() is None:
-            file.write(content, 0o700 if os.access(path, os.X_OK) else 0o600)
+            self.done, signal = os.pipe()
+            helpers.start_detached("autoiso-copier", lambda: self._copy(signal), keep=[signal])
+            os.close(signal)
+
+    def wait(self) -> None:
+        if self.done is not None:
+            process.wait_readable(self.done, _AWAITED_SECONDS)
+            os.close(self.done)
+
+    def _place(self, path: str) -> PrivateFile | None:
+        return None if self.plan.denies(path) else self.plan.view.private_file(path)
+
+    def _copy(self, signal: int) -> None:
+        from autoiso.home.project_files import ProjectFiles
+
+        plan = self.plan
+        busy = os.open(f"{paths.project_dir(plan.home_owner)}/copying.lock", os.O_CREAT, 0o600)
+        with suppress(OSError):  # The disk may be full, or an earlier copier may still be at work.
+            fcntl.flock(busy, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            copier = ProjectFiles(plan.policy, plan.home_owner, plan.home, self._place)
+            copier.copy_state()
+            copied = 0
+            for path in copier.conversations():
+                if copied <= _AWAITED_BYTES < (copied := copied + os.path.getsize(path)):
+                    copier.copies.save()
+                    os.close(signal)
+                    os.nice(10)
+                copier.copy_conversation(path)
+            copier.copies.save()

@@ -43,7 +43,8 @@ _REQUESTS = (Join, Leave, Hold, Sweep, ListPanes, SwitchPanes, Stop, ListQuestio
 
 
 class Keeper:
-    def __init__(self, instance: Instance, plan: Plan, sandbox: Sandbox) -> None:
+    def __init__(self, instance: Instance, plan: Plan, sandbox: Sandbox, first_notices: list[str]) -> None:
+        self.first_notices = first_notices  # Only the first pane is shown these.
         self.instance = instance
         self.project = plan.location.project
         self.sandbox = sandbox
@@ -140,7 +141,7 @@ class Keeper:
         is_stopped = process.is_stopped(self.sandbox.pid)
         if is_stopped or not self.sandbox.spawner.send(ForkMonitor(), [monitor_end], seconds=0):
             raise Refusal("the project's sandbox does not answer", "End it with `autoiso stop`.")
-        offer = Joined([], {})
+        offer, self.first_notices = Joined(self.first_notices, {}), []
         self.guard.ask(
             PaneOpened(pane.terminal, pane.tmux_socket, pane.tmux), partial(self._welcome, client, pane, offer)
         )

@@ -13,7 +13,7 @@ from autoiso.state.private_files import PrivateFile
 
 
 def prepare(view: View, project: str, alone: bool) -> list[Mount]:
-    """Returns the mounts that are left for bubblewrap. `alone`: the project has no other sandbox."""
+    """Returns the mounts that are left for bubblewrap. `alone`: no other sandbox has this private home."""
     remaining, made = [], []
     for mount in view.mounts():
         holder = view.under(mount.path)
@@ -41,7 +41,7 @@ def _clear_unused(project: str, in_use: list[str], alone: bool) -> None:
     stored = paths.project_dir(project)
     record = f"{stored}/mount-points"
     known = set(os.fsdecode(files.read(record, 64 << 20) or b"").split("\0")) - {""}
-    current = {path[len(stored) :] for path in in_use}
+    current = {path[len(stored) :] for path in in_use if paths.is_within(path, stored)}
     if alone:  # Removing a mount point would unmount it in a running sandbox.
         root = os.open(stored, os.O_PATH)
         for path in known - current:

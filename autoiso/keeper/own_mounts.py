@@ -12,7 +12,9 @@ from autoiso.state.instances import Instance
 
 def add(plan: Plan, instance: Instance) -> None:
     view = plan.view
-    for path in plan.dotfiles.stand_ins:
+    for mount in [mount for mount in view.by_path.values() if mount.kind == Kind.LAYERED]:
+        view.add(mount._replace(source=f"{instance.folder}/layers/{paths.digest(mount.path)}"))
+    for path in plan.home.stand_ins:
         view.add(Mount(Kind.SUPPLIED, path, "a copy, with secrets blanked", _stand_in(instance, path)))
     view.add(Mount(Kind.PARENTS, paths.INSIDE, "autoiso"))
     view.add(Mount(Kind.SUPPLIED, paths.INSIDE_INFO, "autoiso", f"{instance.folder}/sandbox.json"))
@@ -31,5 +33,9 @@ def _stand_in(instance: Instance, path: str) -> str:
 def write_files(plan: Plan, instance: Instance) -> None:
     info = json.dumps({"project": plan.location.project}).encode()
     files.write(f"{instance.folder}/sandbox.json", info, durable=False)
-    for path, content in plan.dotfiles.stand_ins.items():
-        files.write(_stand_in(instance, path), content, 0o700 if os.access(path, os.X_OK) else 0o600, durable=False)
+    for path, content in plan.home.stand_ins.items():
+        mode = 0o700 if os.access(path, os.X_OK) else 0o600
+        files.write(_stand_in(instance, path), content or b"", 0 if content is None else mode, durable=False)
+    for mount in plan.view.by_path.values():
+        if mount.kind == Kind.LAYERED:
+            files.make_private_dirs(mount.source)

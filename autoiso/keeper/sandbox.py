@@ -12,6 +12,7 @@ from autoiso.base.wire import Channel
 from autoiso.bubblewrap import arguments, support, system
 from autoiso.bubblewrap.view import Kind, Mount
 from autoiso.inside.spawner import GRACE_SECONDS
+from autoiso.keeper.layers import Layers
 from autoiso.linux import helpers, landlock, mounts, namespaces, process, seccomp
 from autoiso.linux.process import wait_for_any, wait_readable
 from autoiso.project import programs
@@ -28,9 +29,10 @@ spawner.main(int(sys.argv[2]))
 
 
 class Sandbox:
-    def __init__(self, planned: list[Mount], own_network: bool) -> None:
+    def __init__(self, planned: list[Mount], own_network: bool, layers: Layers) -> None:
         """Returns at once; `wait_until_mounted` and `wait_until_ready` come next."""
         self.planned = planned
+        self.layers = layers
         self.own_network = own_network
         program = support.bubblewrap()
         self.spawner, spawner_end = Channel.pair()
@@ -54,6 +56,7 @@ class Sandbox:
         try:
             os.dup2(self._complaints, 2)
             os.setpgid(0, 0)
+            self.layers.enter()
             for fd in fds:
                 os.set_inheritable(fd, True)
             if support.scopes_abstract_sockets():

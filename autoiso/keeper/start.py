@@ -12,18 +12,19 @@ from autoiso.base.keeper_messages import Hold
 from autoiso.base.pane_messages import Done, Refused
 from autoiso.base.wire import Channel
 from autoiso.bubblewrap.view import Kind
-from autoiso.keeper import mount_points, own_mounts
+from autoiso.keeper import home_copies, mount_points, own_mounts
+from autoiso.keeper.layers import Layers
 from autoiso.keeper.sandbox import Sandbox
 from autoiso.launcher.join import LaunchRequest
 from autoiso.launcher.keeper_client import GUARDED_SECONDS, KeeperClient
 from autoiso.linux import process
-from autoiso.plan import network_needs
+from autoiso.plan import home, network_needs
 from autoiso.plan.plan import Plan, make_plan
 from autoiso.policy.evaluate import Evaluation
 from autoiso.project import resolve
 from autoiso.rules.keys import Key
 from autoiso.state import approvals, path_sets, renames
-from autoiso.state.instances import Instance, project_lock
+from autoiso.state.instances import Instance, SandboxInfo, project_lock
 from autoiso.state.tickets import Ticket
 
 if TYPE_CHECKING:
@@ -78,13 +79,13 @@ def _provide(request: LaunchRequest) -> "Keeper | KeeperClient":
     renames.follow(project)
     plan = make_plan(evaluation)
     wanted = evaluation.sandbox_id()
-    with project_lock(project):
-        instance, provider = _find(request, wanted) or _start(plan, wanted)
+    with project_lock(plan.home_owner):
+        instance, provider = _find(request, plan, wanted) or _start(plan, wanted)
         ticket = Ticket()
         ticket.inputs = evaluation.inputs
         ticket.socket = instance.socket
         ticket.notices = evaluation.notices() + plan.notices
-        ticket.env_defaults = sorted(plan.policy.env_defaults)
+        ticket.env_defaults = sorted({*plan.policy.env_defaults, *home.variables_that_enter(plan.view, plan.home)})
         ticket.env_passed = list(plan.policy.env_passed)
         ticket.env_set = plan.env
         ticket.env_unset = list(plan.policy.env_unset)
@@ -93,12 +94,14 @@ def _provide(request: LaunchRequest) -> "Keeper | KeeperClient":
     return provider
 
 
-def _find(request: LaunchRequest, wanted: str) -> tuple[Instance, KeeperClient] | None:
+def _find(request: LaunchRequest, plan: Plan, wanted: str) -> tuple[Instance, KeeperClient] | None:
     for instance in Instance.all(request.location.project):
-        if instance.info() is None:
+        if (info := instance.info()) is None:
             instance.remove()
             continue
-        keeper = KeeperClient.connect(instance.socket) if instance.sandbox_id == wanted else None
+        # A pane with more on its PATH, such as an environment that was just activated, needs mounts of its own.
+        serves = instance.sandbox_id == wanted and plan.home.by_environment <= {*info.from_the_home}
+        keeper = KeeperClient.connect(instance.socket) if serves else None
         if keeper and keeper.ask(Hold(request.location.markers), Done, GUARDED_SECONDS):
             return instance, keeper
     return None
@@ -106,27 +109,36 @@ def _find(request: LaunchRequest, wanted: str) -> tuple[Instance, KeeperClient] 
 
 def _start(plan: Plan, new_id: str) -> tuple[Instance, "Keeper"]:
     project = plan.location.project
-    alone = not Instance.all(project)
+    siblings = Instance.with_home_of(plan.home_owner)
     _record_writable(plan)
     own_network = network_needs.needs_own_network(plan.policy)
     instance = Instance.create(project, new_id)
     try:
-        own_mounts.write_files(plan, instance)
         own_mounts.add(plan, instance)
-        sandbox = Sandbox(mount_points.prepare(plan.view, project, alone), own_network)
+        own_mounts.write_files(plan, instance)
+        planned = mount_points.prepare(plan.view, plan.home_owner, not siblings)
+        # A copy that is no longer wanted must be gone before an overlay has seen it.
+        once = home_copies.update_settings(plan, not siblings)
+        layers = Layers(plan.home_owner, [mount for mount in planned if mount.kind == Kind.LAYERED], siblings)
+        if not siblings:
+            layers.clear_unused()
+        sandbox = Sandbox(planned, own_network, layers)
+        copier = home_copies.ProjectCopier(plan)
         # These load while bubblewrap and the spawner start.
-        from autoiso.keeper import home_copies, shebangs
+        from autoiso.keeper import shebangs
         from autoiso.keeper.keeper import Keeper
 
-        home_copies.update(plan)
         shebangs.install()
         _note_remotes(project)
         # This comes after bubblewrap's fork, so that panes keep the user's limit.
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         sandbox.wait_until_mounted()
-        instance.save_info(project, sandbox.pid, plan.writable_roots())
-        keeper = Keeper(instance, plan, sandbox)
+        started = int(process.stat_fields(sandbox.pid)[process.START_TIME])
+        of_the_home = plan.home_owner, bool(layers.layered), list(plan.home.entered)
+        instance.save_info(SandboxInfo(project, sandbox.pid, started, plan.writable_roots(), *of_the_home))
+        keeper = Keeper(instance, plan, sandbox, once)
+        copier.wait()
         sandbox.wait_until_ready()
         return instance, keeper
     except BaseException:
@@ -146,9 +158,9 @@ def _note_remotes(project: str) -> None:
 
 
 def _record_writable(plan: Plan) -> None:
-    name_file = f"{paths.project_dir(plan.location.project)}/project"
-    if not files.exists(name_file):
-        files.write(name_file, os.fsencode(plan.location.project))
+    for project in {plan.location.project, plan.home_owner}:
+        if not files.exists(name_file := f"{paths.project_dir(project)}/project"):
+            files.write(name_file, os.fsencode(project))
     for mount in plan.view.by_path.values():
         if mount.kind == Kind.WRITABLE and not paths.is_within(mount.source, "/dev"):
             path_sets.WRITABLE.add(mount.source)

@@ -31,7 +31,7 @@ class LaunchRequest:
         # Relative paths in flags start at the working directory.
         spelled = repr((location.cwd, flags)) if flags else ""
         parts = [tickets.code_stamp(), paths.home(), paths.config_dir(), paths.state_dir(), location.tree_identity()]
-        name = paths.digest("\0".join([*parts, spelled, *location.marked]))
+        name = paths.digest("\0".join([*parts, spelled, os.environ.get("PATH", ""), *location.marked]))
         self.ticket_file = f"{tickets.folder()}/{name}"
 
 

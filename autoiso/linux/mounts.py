@@ -7,6 +7,10 @@ import struct
 from autoiso.linux import libc
 
 _OPEN_TREE, _MOVE_MOUNT, _OPENAT2, _MOUNT_SETATTR = 428, 429, 437, 442
+_FSOPEN, _FSCONFIG, _FSMOUNT, _FSPICK = 430, 431, 432, 433
+_SET_FLAG, _SET_STRING, _CREATE, _RECONFIGURE = 0, 1, 6, 7
+_CLOEXEC, _FSPICK_EMPTY_PATH = 1, 8
+_NO_SETUID_OR_DEVICES = 0x2 | 0x4
 _OPEN_TREE_CLONE = 1
 _AT_EMPTY_PATH, _AT_RECURSIVE = 0x1000, 0x8000
 _MOVE_MOUNT_BOTH_EMPTY_PATHS = 0x44
@@ -21,6 +25,29 @@ def open_beneath(root: int, path: str, flags: int = os.O_PATH, mode: int = 0) ->
         return libc.syscall(_OPENAT2, root, os.fsencode(path.lstrip("/") or "."), how, len(how))
     except OSError as error:
         raise OSError(error.errno, error.strerror, path) from None
+
+
+def new_file_system(kind: str, options: dict[str, str], flags: list[str]) -> int:
+    """A detached mount."""
+    context = libc.syscall(_FSOPEN, kind.encode(), _CLOEXEC)
+    try:
+        for name, value in options.items():
+            libc.syscall(_FSCONFIG, context, _SET_STRING, name.encode(), value.encode(), 0)
+        for name in flags:
+            libc.syscall(_FSCONFIG, context, _SET_FLAG, name.encode(), None, 0)
+        libc.syscall(_FSCONFIG, context, _CREATE, None, None, 0)
+        return libc.syscall(_FSMOUNT, context, _CLOEXEC, _NO_SETUID_OR_DEVICES)
+    finally:
+        os.close(context)
+
+
+def forget_names(mount: int) -> None:
+    """Mounting again with the same options drops the names that the kernel remembers."""
+    context = libc.syscall(_FSPICK, mount, b"", _CLOEXEC | _FSPICK_EMPTY_PATH)
+    try:
+        libc.syscall(_FSCONFIG, context, _RECONFIGURE, None, None, 0)
+    finally:
+        os.close(context)
 
 
 def clone(fd: int, recursive: bool = False) -> int:

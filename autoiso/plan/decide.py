@@ -36,7 +36,7 @@ class Verdict(StrEnum):
     DENIED = "denied"
     HIDDEN = "hidden"
     READ_ONLY = "read-only"
-    BLANKED = "read-only, with secrets blanked"
+    BLANKED = "a copy, with secrets blanked"
     MARKER = "read-only, unless git tracks it"
     WRITABLE = "writable"
     OWN_COPY = "writable, but the sandbox has its own copy"
@@ -61,6 +61,7 @@ _BY_MOUNT = {
     Kind.WRITABLE: Verdict.WRITABLE,
     Kind.DEVICE: Verdict.USABLE,
     Kind.SUPPLIED: Verdict.READ_ONLY,
+    Kind.LAYERED: Verdict.OWN_COPY,
     Kind.PRIVATE: Verdict.PRIVATE,
     Kind.SCRATCH: Verdict.SCRATCH,
     Kind.PARENTS: Verdict.HIDDEN,
@@ -146,9 +147,12 @@ def _by_rule(plan: Plan, path: str) -> Decision | None:
 
 def _by_mount(plan: Plan, path: str) -> Decision:
     holder, typed = plan.view.at(path), shlex.quote(path)
-    if path in plan.dotfiles.stand_ins:
-        return Decision(Verdict.BLANKED, "dotfile", f"autoiso deny {typed}")
-    if holder.kind in (Kind.WRITABLE, Kind.DEVICE):
+    if path in plan.home.blanked or path in plan.home.copied:
+        verdict = Verdict.BLANKED if path in plan.home.blanked else Verdict.OWN_COPY
+        return Decision(verdict, Ambient.DOTFILE, f"autoiso deny {typed}")
+    if path in plan.home.stand_ins:
+        return Decision(Verdict.READ_ONLY, Ambient.DOTFILE, f"autoiso deny {typed}")
+    if holder.kind in (Kind.WRITABLE, Kind.DEVICE, Kind.LAYERED):
         change = f"autoiso deny {typed}"
     elif holder.origin in (Ambient.SYSTEM, Ambient.ROOT, "autoiso") or holder.kind == Kind.PROC:
         change = ""

@@ -1,17 +1,20 @@
 """A policy and a plan as plain data, for `status` and `explain` on either side of the sandbox."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
 from autoiso.base import paths
 from autoiso.bubblewrap import arguments
 from autoiso.bubblewrap.view import Kind
+from autoiso.home.contents import claude_state_file
 from autoiso.plan.decide import Decision, Destination, File, decide
 from autoiso.plan.matches import with_link_targets
 from autoiso.plan.plan import Plan
 from autoiso.policy import locality, patterns, permissions
 from autoiso.policy.evaluate import Evaluation, Marker
 from autoiso.rules import hosts
+from autoiso.rules.keys import Key
 
 
 def explanation(subject: str, decision: Decision) -> dict[str, str]:
@@ -57,6 +60,31 @@ def policy(evaluation: Evaluation) -> list[dict[str, Any]]:
         }
         for each, origin in (requested | effective).items()
     ]
+
+
+def home(plan: Plan) -> dict[str, Any]:
+    def manner(path: str) -> str:
+        kind = plan.view.at(path).kind
+        return str(kind) if kind in (Kind.LAYERED, Kind.READ_ONLY) else "copied"
+
+    listed = plan.policy.home
+    of_the_project = [*listed[Key.HOME_CONVERSATIONS], *listed[Key.HOME_APPROVALS], claude_state_file()]
+    entering = [(path, manner(path), reason) for path, reason in plan.home.entered.items()]
+    entering += [
+        (path, "in part", "only what is about this project") for path in of_the_project if os.path.exists(path)
+    ]
+    entering += [
+        (path, "copied once", "the history profile") for path in listed[Key.HOME_HISTORY] if os.path.exists(path)
+    ]
+    return {
+        "entering": [{"path": path, "how": how, "why": why} for path, how, why in sorted(entering)],
+        "blanked": [
+            {"path": path, "line": number, "text": text}
+            for path, lines in sorted(plan.home.blanked.items())
+            for number, text in lines
+        ],
+        "left_out": [{"path": path, "why": why} for path, why in sorted(plan.home.left_out.items())],
+    }
 
 
 def launch(plan: Plan, own_network: bool) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
 from autoiso.bubblewrap import system
 from autoiso.bubblewrap.view import Ambient, Kind, Mount, View
+from autoiso.home.contents import Contents, Update
 from autoiso.plan import grants, home
-from autoiso.plan.dotfiles import Dotfiles
 from autoiso.policy import patterns
 from autoiso.policy.evaluate import Evaluation
 from autoiso.policy.model import Policy
@@ -23,7 +23,9 @@ class Plan(NamedTuple):
     location: Location
     policy: Policy
     view: View
-    dotfiles: Dotfiles
+    home_owner: str  # The sandbox has this project's private home.
+    home: Contents
+    home_update: Update | None
     hidden: dict[str, str]  # No grant uncovers these host paths. Each has its reason.
     frozen: dict[str, str]  # No grant makes these host paths writable.
     env: dict[str, str]
@@ -44,6 +46,15 @@ class Plan(NamedTuple):
             if each.action not in found and (pattern := each.match(path, is_folder, root)):
                 found[each.action] = pattern
         return found
+
+    def denies(self, path: str) -> bool:
+        return bool(self.policy.pattern_lists and self.rule_for(patterns.DENY, path)) or path in self.hidden
+
+    def may_deny_within(self, folder: str) -> bool:
+        lists = [each for each in self.policy.pattern_lists if each.action is patterns.DENY]
+        searched = [paths.real(pattern.folder) for each in lists for pattern in each.searches() if pattern.folder]
+        holds_one = any(paths.is_within(path, folder) for path in (*map(paths.real, self.hidden), *searched))
+        return holds_one or any(paths.is_within(folder, top) for top in searched)
 
     def search_tops(self, searches: list[Pattern]) -> list[str]:
         """The host's folders below which these patterns could match something that the sandbox sees."""
@@ -86,27 +97,28 @@ def make_plan(evaluation: Evaluation) -> Plan:
     location, policy = evaluation.location, evaluation.policy
     view = View()
     system.add_system(view)
-    home.add_private_folders(view, location.project)
+    home.add_private_folders(view, location)
     notices = grants.add_project(view, location) + grants.add_grants(view, policy, evaluation.inputs)
     notices += grants.git_notices(view, location.project)
     for mount in list(view.by_path.values()):
         if mount.kind in (Kind.READ_ONLY, Kind.WRITABLE):
             view.seal_parents(mount.path)
     system.add_code(view)
-    dotfiles = home.add_user_files(view, policy)
-    notices += dotfiles.notices
     runtime = _runtime_folder()
     view.by_path.setdefault(runtime, Mount(Kind.SCRATCH, runtime, "the sandbox's own"))
     env = {name: value for name, (value, _) in policy.env_set.items()}
-    env = {"HOME": paths.home(), "XDG_RUNTIME_DIR": runtime, **policy.home_env, **env}
+    # Links from a cache cannot cross mounts, and uv would warn of that at each install.
+    env = {"HOME": paths.home(), "UV_LINK_MODE": "copy", "XDG_RUNTIME_DIR": runtime, **policy.home_env, **env}
     env |= {"ISOLATE_ENV": location.project or paths.home(), "PROMPT_ENV_INDICATOR": "isolated"}
-    plan = Plan(evaluation, location, policy, view, dotfiles, _hidden(policy), _frozen(), env, notices)
+    owner = home.owner_of(location)
+    plan = Plan(
+        evaluation, location, policy, view, owner, Contents.empty(), None, _hidden(policy), _frozen(), env, notices
+    )
     for each in policy.pattern_lists:
         guarded = plan.hidden if each.action is patterns.DENY else plan.frozen
         guarded.update(dict.fromkeys(each.plain_paths(), ""))
-    for path in [path for path in dotfiles.stand_ins if policy.pattern_lists and plan.rule_for(patterns.DENY, path)]:
-        del dotfiles.stand_ins[path]
-    return plan
+    contents, update = home.add_user_files(view, policy, owner, plan.denies, plan.may_deny_within)
+    return plan._replace(home=contents, home_update=update, notices=notices + contents.notices)
 
 
 def _runtime_folder() -> str:

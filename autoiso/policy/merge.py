@@ -20,6 +20,8 @@ _ACCESS = {
     **dict.fromkeys((Key.WRITE, Key.BIND_WRITE), Access.WRITE),
     **dict.fromkeys((Key.DEVICES, Key.BIND_DEVICES), Access.DEVICE),
 }
+# These tell of other projects, so even a built-in profile's count as a grant.
+_GIVEN_AWAY = (Key.HOME_CACHES, Key.HOME_HISTORY)
 
 
 class Merger:
@@ -56,6 +58,8 @@ class Merger:
         for rule in sorted(self._with_profiles(rules, set()), key=lambda rule: rule.key is Key.READ):
             if rule.key.section == "home" and not rule.is_built_in and rule.key is not Key.HOME_FOLDERS:
                 self.home_additions[rule.key, str(rule.value)] = rule.origin()
+            elif rule.key in _GIVEN_AWAY:
+                self.home_additions[rule.key, ""] = rule.origin()
             self._apply(rule, base)
 
     def restrict(self, rules: list[Rule], base: str) -> None:
@@ -156,11 +160,14 @@ class Merger:
                 | Key.HOME_COMMANDS
                 | Key.HOME_SEED
                 | Key.HOME_APPROVALS
+                | Key.HOME_CONVERSATIONS
+                | Key.HOME_CACHES
+                | Key.HOME_HISTORY
                 | Key.HOME_FOLDERS
                 | Key.HOME_PATH
             ):
                 if path := self._path(rule.text, base):
-                    if not rule.is_built_in and path not in self.home[key]:
+                    if (key in _GIVEN_AWAY or not rule.is_built_in) and path not in self.home[key]:
                         self.users_own.add(path)
                     self.home[key].append(path)
             case Key.HOME_ENV:
@@ -209,4 +216,6 @@ def _only_project(policy: Policy) -> Policy:
         for path, grant in policy.grants.items()
         if grant.access is not Access.DEVICE
     }
-    return policy.replace(grants=grants, shared_logins={}, publish={})
+    home = {**policy.home, **dict.fromkeys(_GIVEN_AWAY, ())}
+    additions = {each: origin for each, origin in policy.home_additions.items() if each[0] not in _GIVEN_AWAY}
+    return policy.replace(grants=grants, shared_logins={}, publish={}, home=home, home_additions=additions)

@@ -9,6 +9,10 @@ from autoiso.rules.keys import Key
 from autoiso.rules.rule import Origin
 
 _MAX_EXCEPTIONS_SHOWN = 8
+GIVEN_AWAY = {
+    Key.HOME_CACHES: "read your package caches, with the private packages of other projects",
+    Key.HOME_HISTORY: "read your shell history and visited folders, with secrets blanked",
+}
 
 
 class Permission(Value):
@@ -107,7 +111,7 @@ class HomeAddition(Permission):
     value: str
 
     def describe(self) -> str:
-        return f"home {self.key.word} {self.value}"
+        return f"home {self.key.word} {self.value}" if self.value else GIVEN_AWAY[self.key]
 
 
 def of(policy: Policy) -> dict[Permission, Origin]:

@@ -34,9 +34,10 @@ def _parsed_built_in() -> dict[str, list[tuple[Any, ...]]]:
             parsed[name] = [rule.to_plain() for rule in rules]
         return parsed
 
-    cache_file = Cache("profiles", code_stamp())
+    cache_file = Cache("profiles", code_stamp(), paths.runtime_dir())
     parsed: dict[str, list[tuple[Any, ...]]] = cache_file.get("all", parse_all)
-    cache_file.save()
+    if os.path.isdir(paths.runtime_dir()):  # Only a launch makes it.
+        cache_file.save()
     return parsed
 
 

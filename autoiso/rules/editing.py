@@ -27,7 +27,7 @@ def with_items(content: bytes, file: str, key: Key, items: list[str]) -> bytes:
     text = decode(content, file)
     document = tomlkit.parse(text.replace("\r\n", "\n"))
     section, name = key.section, key.word
-    table = document.setdefault(section, tomlkit.table())
+    table = document.setdefault(section, tomlkit.table()) if section else document
     if not isinstance(table.get(name), list):
         table[name] = tomlkit.array()
     for item in items:

@@ -27,6 +27,9 @@ class Key(StrEnum):
     HOME_COMMANDS = "home.commands"
     HOME_SEED = "home.seed"
     HOME_APPROVALS = "home.approvals"
+    HOME_CONVERSATIONS = "home.conversations"
+    HOME_CACHES = "home.caches"
+    HOME_HISTORY = "home.history"
     HOME_FOLDERS = "home.folders"
     HOME_PATH = "home.path"
     HOME_LOGINS = "home.logins"
@@ -65,6 +68,9 @@ HOME_LISTS = (
     Key.HOME_COMMANDS,
     Key.HOME_SEED,
     Key.HOME_APPROVALS,
+    Key.HOME_CONVERSATIONS,
+    Key.HOME_CACHES,
+    Key.HOME_HISTORY,
     Key.HOME_FOLDERS,
     Key.HOME_PATH,
 )

@@ -25,6 +25,9 @@ class SandboxInfo(Value):
     pid: int  # This is the spawner's, as the host sees it.
     started: int
     writable: list[str]  # These are the host's folders that the sandbox can write.
+    home_owner: str
+    has_layers: bool
+    from_the_home: list[str]  # These files and folders of the real home have come along.
 
     def can_write(self, path: str) -> bool:
         return any(paths.is_within(path, folder) for folder in self.writable)
@@ -48,21 +51,24 @@ class Instance:
         prefix = "" if project is None else paths.digest(project)
         return [cls(name) for name in files.names(_folder()) if name.startswith(prefix)]
 
+    @classmethod
+    def with_home_of(cls, owner: str) -> list[SandboxInfo]:
+        return [info for instance in cls.all() if (info := instance.info()) and info.home_owner == owner]
+
     @property
     def sandbox_id(self) -> str:
         return self.name.split(".")[1]
 
-    def save_info(self, project: str, pid: int, writable: list[str]) -> None:
-        info = SandboxInfo(project, pid, int(process.stat_fields(pid)[process.START_TIME]), writable)
+    def save_info(self, info: SandboxInfo) -> None:
         files.write(f"{self.folder}/info.json", json.dumps(info.fields()).encode(), durable=False)
 
     def info(self) -> SandboxInfo | None:
         """Returns None unless the sandbox's processes still run, with or without their keeper."""
         try:
             stored = json.loads(files.read(f"{self.folder}/info.json") or b"")
-            # A sandbox that release 0.1.0 started may still run, and does not say where it can write.
-            writable = dict(stored).get("writable", ["/"])
-            info = SandboxInfo(stored["project"], stored["pid"], stored["started"], writable)
+            # A sandbox that release 0.1.0 started may still run, and says less of itself.
+            unsaid = {"writable": ["/"], "home_owner": stored["project"], "has_layers": False, "from_the_home": []}
+            info = SandboxInfo(**unsaid | stored)
             fields = process.stat_fields(info.pid)
         except (ValueError, KeyError, TypeError, OSError, Refusal):
             return None

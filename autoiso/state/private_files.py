@@ -2,6 +2,8 @@
 
 import os
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from autoiso.base import files
@@ -22,6 +24,12 @@ class PrivateFile(NamedTuple):
         """Makes it if need be."""
         files.make_private_dirs(self.root)
         folder = os.open(self.root, os.O_PATH | os.O_DIRECTORY)
+        with suppress(OSError):
+            inner = mounts.open_beneath(folder, self.relative.rpartition("/")[0], os.O_PATH | os.O_DIRECTORY)
+            if os.fstat(inner).st_mode & 0o700 == 0o700:
+                os.close(folder)
+                return inner
+            os.close(inner)
         for name in self.relative.split("/")[:-1]:
             try:
                 ensure(folder, name, stat.S_IFDIR)
@@ -39,21 +47,49 @@ class PrivateFile(NamedTuple):
     def _through(self, folder: int) -> str:
         return f"/proc/self/fd/{folder}/{os.path.basename(self.relative)}"
 
-    def read(self) -> bytes | None:
-        """None if it is missing, too large, or no regular file."""
+    @contextmanager
+    def _reached(self) -> Iterator[str]:
         folder = self.open_folder()
         try:
-            return files.try_read(self._through(folder), MAX_SIZE, follow=False)
+            yield self._through(folder)
         finally:
             os.close(folder)
 
-    def write(self, content: bytes, mode: int = 0o600) -> None:
-        folder = self.open_folder()
-        try:
-            ensure(folder, os.path.basename(self.relative), stat.S_IFREG)
-            files.write(self._through(folder), content, mode, durable=False)
-        finally:
-            os.close(folder)
+    def read(self) -> bytes | None:
+        """None if it is missing, too large, or no regular file."""
+        with self._reached() as name:
+            return files.try_read(name, MAX_SIZE, follow=False)
+
+    def read_or_link_text(self) -> bytes | None:
+        with self._reached() as name, suppress(OSError):
+            return os.fsencode(os.readlink(name))
+        return self.read()
+
+    def is_regular(self) -> bool:
+        return os.path.isfile(self.path) and not os.path.islink(self.path)
+
+    def write(self, content: bytes, mode: int = 0o600, over_mount_point: bool = False) -> None:
+        """Replacing a file that another sandbox has a mount on would end that mount, so it is written in place."""
+        with self._reached() as name:
+            with suppress(OSError):
+                flags = (
+                    os.O_WRONLY | os.O_NOFOLLOW | os.O_NONBLOCK | (0 if over_mount_point else os.O_CREAT | os.O_EXCL)
+                )
+                with open(os.open(name, flags, mode), "wb") as file:
+                    os.fchmod(file.fileno(), mode)
+                    file.write(content)
+                return
+            self.make(stat.S_IFREG)
+            files.write(name, content, mode, durable=False)
+
+    def set_mode(self, mode: int) -> None:
+        flags = os.O_NOFOLLOW | os.O_NONBLOCK
+        with self._reached() as name, suppress(OSError), open(os.open(name, flags), "rb") as file:
+            os.fchmod(file.fileno(), mode)
+
+    def remove(self) -> None:
+        with self._reached() as name, suppress(OSError):
+            os.unlink(name)
 
     def link(self, text: str) -> None:
         self.make(stat.S_IFLNK, text)

@@ -21,6 +21,7 @@ LAYERS = [
     "project",
     "bubblewrap",
     "policy",
+    "home",
     "plan",
     "inside",
     "launcher",

@@ -8,7 +8,7 @@ from contextlib import suppress
 from autoiso.base import paths
 from autoiso.guard.git.routes import Place
 from autoiso.linux import walk
-from autoiso.linux.folders import HeldFolder, error
+from autoiso.linux.folders import HeldFolder, error, in_memory
 
 # Ending a rebase inside must end it on the host too. Removing a step cannot make the host run one.
 _REMOVED_ON_BOTH_SIDES = ("rebase-merge", "rebase-apply", "sequencer")
@@ -24,6 +24,7 @@ class Overlay:
         self.top = top
         self.host = host
         self.store = store
+        self.hooks: dict[str, tuple[int, int | None]] = {}  # This has the stamp of each, and its blanked copy.
 
     def own(self, place: Place) -> str:
         """Its path in the store."""
@@ -38,7 +39,31 @@ class Overlay:
     def status(self, place: Place) -> os.stat_result | None:
         if found := self.store.status(self.own(place)):
             return None if _marks_removal(found) else found
-        return self._of_the_host(place)
+        found = self._of_the_host(place)
+        return found if found is None or (blanked := self._blanked_hook(place, found)) is None else os.fstat(blanked)
+
+    def _blanked_hook(self, place: Place, found: os.stat_result) -> int | None:
+        if not place.name.startswith("hooks/") or place.name.endswith(".sample") or not stat.S_ISREG(found.st_mode):
+            return None
+        stamp, copy = self.hooks.get(place.path, (0, None))
+        if stamp != found.st_ctime_ns:
+            from autoiso.home.secrets import blanking
+
+            if copy is not None:
+                os.close(copy)
+            content = self.host.read(place.path, found.st_size + 1)
+            blanked = content if b"\0" in content else blanking.blank(content, place.name).content
+            copy = None if blanked == content else in_memory(blanked, stat.S_IMODE(found.st_mode))
+            self.hooks[place.path] = found.st_ctime_ns, copy
+        return copy
+
+    def open_to_read(self, place: Place) -> int:
+        folder, path = self.holder(place)
+        fd = folder.open(path, os.O_RDONLY)
+        if folder is self.store or (blanked := self._blanked_hook(place, os.fstat(fd))) is None:
+            return fd
+        os.close(fd)
+        return os.open(f"/proc/self/fd/{blanked}", os.O_RDONLY)
 
     def names(self, place: Place) -> list[str]:
         return self.store.listing(self.own(place))
@@ -68,7 +93,7 @@ class Overlay:
             with self.host.entry(place.path) as link, self.store.entry(own) as copy:
                 os.symlink(os.readlink(link), copy)
         else:
-            with open(self.host.open(place.path, os.O_RDONLY), "rb") as file:
+            with open(self.open_to_read(place), "rb") as file:
                 self.store.copy(file.fileno(), own)
         return own
 

@@ -10,9 +10,10 @@ from contextlib import contextmanager, suppress
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
 from autoiso.guard.git import carrying, settings, tool
+from autoiso.home import formats
 from autoiso.linux import entries
 from autoiso.linux.entries import Entry
-from autoiso.plan.redact import redact
+from autoiso.project import git_config
 from autoiso.state.private_files import PrivateFile
 
 _EMPTY = Entry(entries.FILE)
@@ -26,7 +27,9 @@ def wait_for_lock(config: str, seconds: float) -> None:
 
 
 def _blanked(config: str) -> bytes:
-    return redact(os.fsencode(config), "/git/config")
+    from autoiso.home.secrets import blanking  # It is slow to load, and most starts need none.
+
+    return blanking.blank(os.fsencode(config), formats.GIT_CONFIG).content
 
 
 class PrivateConfig:
@@ -89,14 +92,14 @@ class PrivateConfig:
 
     def _merge(self, base: dict[str, Entry], host: Entry) -> bool:
         """Returns False if someone is in the middle of an edit."""
-        own, was = self.file.read(), _blanked(base.get(self.name, _EMPTY).content)
+        own = self.file.read()
         if host == base.get(self.name) and own is not None:
             return True
         if os.path.lexists(f"{self.file.path}.lock") and own is not None:
             return False
-        merged = _blanked(host.content)
+        was, merged = _blanked(base.get(self.name, _EMPTY).content), _blanked(host.content)
         if own is not None and own != was:
-            earlier, now, private = map(tool.config_entries, (was, merged, own))
+            earlier, now, private = map(git_config.parse, (was, merged, own))
             if now is None or private is None:
                 return False
             merged = settings.merge(earlier or [], now, private)
@@ -125,18 +128,18 @@ class PrivateConfig:
             if not host.is_regular or (host != _EMPTY and not self._merge(base, host)):
                 return
             own = self.file.read()
-            private, current = tool.config_entries(own or b""), tool.config_entries(host.data)
+            private, current = git_config.parse(own or b""), git_config.parse(host.data)
             if own is None or private is None or current is None:
                 return
             record = f"carried from {self.name}"
-            ours = set(tool.config_entries(base.get(record, _EMPTY).data) or ())
+            ours = set(git_config.parse(base.get(record, _EMPTY).data) or ())
             stale, added = carrying.changes(private, current, ours, self.git_dir)
             if not stale and not added:
                 return
             content = tool.edited(host.data, stale, added, scratch)
             touched = stale | {key for key, _ in added}
             # It is checked as git will read it, since the file may have ended in the middle of a value.
-            if set(tool.config_entries(content) or ()) != {
+            if set(git_config.parse(content) or ()) != {
                 *(each for each in current if each[0] not in touched),
                 *added,
             }:

@@ -16,8 +16,7 @@ from autoiso.guard.git.checks import Surroundings
 from autoiso.guard.git.operations import Operations
 from autoiso.guard.git.unlinker import Unlinker
 from autoiso.guard.git.view import GitView
-from autoiso.guard.git.views import NAME
-from autoiso.guard.messages import SecureGitlinks, ServeView
+from autoiso.guard.messages import SERVER_NAME, SecureGitlinks, ServeView
 from autoiso.linux import helpers, namespaces, process
 from autoiso.linux.folders import HeldFolder
 
@@ -30,7 +29,7 @@ class _CrashLog(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.exc_info:
-            helpers.record_crash(NAME, self.format(record))
+            helpers.record_crash(SERVER_NAME, self.format(record))
 
 
 class Server:
@@ -66,7 +65,7 @@ class Server:
             device, folder, mount = fds
             known = surroundings._replace(untracked_markers=order.untracked_markers)
             view = GitView(order.git_dir, HeldFolder(folder), store, known)
-            helpers.start_thread(NAME, partial(_serve, Operations(view, mount, unlinker), device))
+            helpers.start_thread(SERVER_NAME, partial(_serve, Operations(view, mount, unlinker), device))
 
 
 class _OneAtATime:

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from autoiso.base import paths
 from autoiso.project import resolve
 from autoiso.project.git_config import Setting as Setting
+from autoiso.project.git_config import by_key, split
 from autoiso.project.git_config import serialize as serialize
-from autoiso.project.git_config import split
 
 _HOST = r"[A-Za-z0-9][\w.-]*"
 _USER = r"(?:\w[\w.-]*@)?"
@@ -78,16 +78,9 @@ def is_submodules_tree(value: str, git_dir: str) -> bool:
 
 def merge(base: list[Setting], host: list[Setting], private: list[Setting]) -> bytes:
     """The private config after the host's changes. Where both changed a key, the loser stays as a comment."""
-    was, now, own = (_by_key(settings) for settings in (base, host, private))
+    was, now, own = (by_key(settings) for settings in (base, host, private))
     changed = {key for key in was.keys() | now.keys() if was.get(key) != now.get(key)}
     kept = [setting for setting in private if setting[0] not in changed]
     lost = [(k, v) for k, v in private if k in changed and own[k] != was.get(k) and v not in now.get(k, ())]
     comments = b"".join(b"# " + line + b"\n" for line in serialize(lost).splitlines())
     return serialize(kept + [setting for setting in host if setting[0] in changed]) + comments
-
-
-def _by_key(settings: list[Setting]) -> dict[str, list[str | None]]:
-    grouped: dict[str, list[str | None]] = {}
-    for key, value in settings:
-        grouped.setdefault(key, []).append(value)
-    return grouped

@@ -17,7 +17,7 @@ from autoiso.guard.git.private import PrivateConfig
 from autoiso.linux import entries, walk
 from autoiso.linux.entries import Entry
 from autoiso.linux.folders import HeldFolder
-from autoiso.project import links, repository
+from autoiso.project import git_config, links, repository
 from autoiso.state import reviews
 from autoiso.state.journal import Journal
 from autoiso.state.reviews import ReviewQueue
@@ -254,7 +254,7 @@ class Sweep:
 
     def _take_out_risky_settings(self, path: str, entry: Entry, git_dir: str, tries: int) -> None:
         before = self.journal.git_files.get(path, Entry(entries.FILE))
-        allowed = set(tool.config_entries(before.data) or ())
+        allowed = set(git_config.parse(before.data) or ())
 
         def planted(found: list[settings.Setting]) -> list[settings.Setting]:
             return [
@@ -263,7 +263,7 @@ class Sweep:
                 if s not in allowed and not reviews.is_accepted(path, s)
             ]
 
-        found = tool.config_entries(entry.data)
+        found = git_config.parse(entry.data)
         if found is None:
             self._set_aside(path, entry)
             return
@@ -277,7 +277,7 @@ class Sweep:
                 found = [setting for setting in found if setting not in unwanted]
             # A setting that was overwritten gets its value back.
             keys = {key for key, _ in taken}
-            found = found + [s for s in tool.config_entries(before.data) or () if s[0] in keys and s not in found]
+            found = found + [s for s in git_config.parse(before.data) or () if s[0] in keys and s not in found]
             harmless = Entry(entries.FILE, os.fsdecode(self._reduced(entry.data, found, keys)))
             try:
                 self.ledger.settings_set_aside(path, settings.serialize(taken), entry)
@@ -297,7 +297,7 @@ class Sweep:
     def _reduced(self, config: bytes, wanted: list[settings.Setting], keys: set[str]) -> bytes:
         """Comments and layout stay, wherever git's own edit of those keys gives what is wanted."""
         edited = tool.edited(config, keys, [each for each in wanted if each[0] in keys], self.scratch)
-        return edited if set(tool.config_entries(edited) or ()) == set(wanted) else settings.serialize(wanted)
+        return edited if set(git_config.parse(edited) or ()) == set(wanted) else settings.serialize(wanted)
 
     def hooks(self, git_dir: str) -> None:
         folder = f"{git_dir}/hooks"

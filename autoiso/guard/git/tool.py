@@ -1,32 +1,16 @@
 """Asking the host's git about a repository's files, without letting it read that repository's config."""
 
 import os
-from functools import lru_cache
 
 from autoiso.base import files, paths
 from autoiso.linux.entries import Entry
 from autoiso.project import programs, repository
-from autoiso.project.git_config import Setting
+from autoiso.project.git_config import ISOLATED, Setting, parse
 
-_ENV = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull, "GIT_DIR": os.devnull, "LC_ALL": "C"}
 GITLINK = 0o160000
 _MAX_FILE = 1 << 30
 _MAX_EDITS = 1000
 _LINKED_PREFIX = "sharedindex."
-
-
-@lru_cache(maxsize=16)
-def config_entries(content: bytes) -> list[tuple[str, str | None]] | None:
-    """Keys and values in order, includes not followed. None if git cannot parse it."""
-    if not content:
-        return []
-    git = programs.find("git")
-    options = ["config", "--file", "-", "--no-includes", "--list", "-z"]
-    printed = programs.output([git, *options], _ENV, content) if git else None
-    if printed is None:
-        return None
-    parts = (entry.partition("\n") for entry in os.fsdecode(printed).split("\0")[:-1])
-    return [(key, value if has_value else None) for key, has_value, value in parts]
 
 
 def list_index(index: str, git_dir: str, scratch: str) -> bytes | None:
@@ -42,7 +26,7 @@ def list_index(index: str, git_dir: str, scratch: str) -> bytes | None:
                 files.remove(f"{stand_in}/{name}")
                 os.symlink(f"{git_dir}/{name}", f"{stand_in}/{name}")
         # The objects are needed to expand a sparse index.
-        env = _ENV | {"GIT_DIR": stand_in, "GIT_INDEX_FILE": index, "GIT_OBJECT_DIRECTORY": f"{common}/objects"}
+        env = ISOLATED | {"GIT_DIR": stand_in, "GIT_INDEX_FILE": index, "GIT_OBJECT_DIRECTORY": f"{common}/objects"}
         if (printed := programs.output([git, "ls-files", "--stage", "-z"], env, seconds=60)) is not None:
             return printed
     return None
@@ -106,7 +90,7 @@ def named_paths(config: Entry | None, kind: str, folder: str) -> list[str]:
         return []
     named = [
         os.path.join(folder, os.path.expanduser(value))
-        for key, value in config_entries(config.data) or ()
+        for key, value in parse(config.data) or ()
         if value and key.startswith(kind)
     ]
     return named[:100]
@@ -119,5 +103,5 @@ def edited(content: bytes, removed: set[str], changed: list[Setting], scratch: s
     edits = [["--unset-all", "--", key] for key in sorted(removed)]
     edits += [["--replace-all", "--", key, value or ""] for key, value in changed]
     for edit in edits[:_MAX_EDITS]:
-        programs.output([programs.require("git"), "config", "--file", draft, *edit], _ENV)
+        programs.output([programs.require("git"), "config", "--file", draft, *edit], ISOLATED)
     return files.read(draft, _MAX_FILE) or b""

@@ -164,8 +164,7 @@ class GitView:
         if place.route is Route.PRIVATE:
             if place.name in CONFIGS:
                 self._config(place).follow_host(self._on_host(place))
-            folder, path = self.overlay.holder(place)
-            return folder.open(path, os.O_RDONLY)
+            return self.overlay.open_to_read(place)
         if place.path in self.drafts:
             return reopen(self.drafts[place.path], os.O_RDONLY)
         if (fd := self._made_up_file(place)) is not None:

@@ -9,14 +9,13 @@ from autoiso.base.pane_messages import Done, Refused
 from autoiso.base.wire import Channel
 from autoiso.bubblewrap.view import Kind
 from autoiso.guard.masks import Masks
-from autoiso.guard.messages import SecureGitlinks, ServeView
+from autoiso.guard.messages import SERVER_NAME, SecureGitlinks, ServeView
 from autoiso.linux import entries, fuse, helpers, mounts, process
 from autoiso.linux.folders import HeldFolder
 from autoiso.linux.loop import Loop
 from autoiso.state.journal import Journal
 from autoiso.state.log import FAILED, Log
 
-NAME = "autoiso-gitview"
 _MAX_RESTARTS = 5
 
 
@@ -88,7 +87,7 @@ class Views:
             from autoiso.guard.git.unlinker import Unlinker
 
             unlinker = Unlinker()
-            helpers.start_thread(NAME, _load_server).join()
+            helpers.start_thread(SERVER_NAME, _load_server).join()
             from autoiso.guard.git.checks import Surroundings
             from autoiso.guard.git.server import Server
 
@@ -98,7 +97,7 @@ class Views:
             server.run(known, HeldFolder(store), unlinker)
 
         kept = [their_orders.fileno(), their_questions.fileno(), self.sandbox_ended, store]
-        self.pid = helpers.start(NAME, be_server, keep=kept)
+        self.pid = helpers.start(SERVER_NAME, be_server, keep=kept)
         os.close(store)
         their_orders.close()
         their_questions.close()
@@ -121,12 +120,12 @@ class Views:
         self.loop.remove(self.questions.fileno())
         self.questions.close()
         self.orders.close()
-        helpers.reap(NAME, self.pid, seconds=0.1)
+        helpers.reap(SERVER_NAME, self.pid, seconds=0.1)
         self.pid = 0
         if process.wait_readable(self.sandbox_ended, 0):
             return
         self.restarts += 1
-        Log(self.journal.project).add("helper", FAILED, NAME, "it died or hung")
+        Log(self.journal.project).add("helper", FAILED, SERVER_NAME, "it died or hung")
         if self.restarts <= _MAX_RESTARTS:
             for git_dir in [path for path in self.mounted if os.path.isdir(path)]:
                 self.mount(git_dir)

@@ -5,7 +5,7 @@ import socket
 
 from autoiso.base import paths
 from autoiso.bubblewrap.view import Kind, Mount
-from autoiso.plan import keyrings
+from autoiso.home import keyrings
 from autoiso.plan.plan import Plan
 from autoiso.services.service import Service
 

@@ -2,13 +2,18 @@
 
 import os
 import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from autoiso.base import files, paths
-from autoiso.plan.dotfiles import Dotfiles
 from autoiso.policy.model import Consent, Policy
 from autoiso.project import links
 from autoiso.rules.keys import Key
 
+if TYPE_CHECKING:
+    from autoiso.home.selection import Selection
+
+SSH_CONFIG = "/.ssh/config"  # A file that ssh includes may have any name, so it is passed on under this one.
 _SYSTEM_CONFIG = "/etc/ssh/ssh_config"
 _GPG_PUBLIC = ("pubring.kbx", "pubring.gpg", "trustdb.gpg", "gpg.conf", "common.conf", "public-keys.d/pubring.db")
 
@@ -27,26 +32,38 @@ def has_gpg_agent(policy: Policy) -> bool:
     )
 
 
-def copies(policy: Policy) -> dict[str, str]:
+def public_gpg_files(policy: Policy) -> dict[str, str]:
     """Host files to copy into the private home, by the path that they get there."""
-    found = {}
-    if has_ssh_agent(policy):
-        known_hosts = f"{paths.home()}/.ssh/known_hosts"
-        found[known_hosts] = known_hosts
-    if has_gpg_agent(policy):
-        found |= {f"{paths.home()}/.gnupg/{name}": f"{gpg_home()}/{name}" for name in _GPG_PUBLIC}
+    names = _GPG_PUBLIC if has_gpg_agent(policy) else ()
+    return {f"{paths.home()}/.gnupg/{name}": f"{gpg_home()}/{name}" for name in names}
+
+
+def add_ssh(selection: "Selection", policy: Policy) -> None:
+    if not has_ssh_agent(policy):
+        return
+    folder, reason = f"{paths.home()}/.ssh", "ssh's agent is no use without it"
+    selection.stamps.note_names(folder)
+    selection.add_setting(f"{folder}/config", reason, is_listed=True)
+    for name in files.names(folder):
+        if name in ("known_hosts", "allowed_signers") or name.endswith(".pub"):
+            selection.add_tool(f"{folder}/{name}", reason, is_listed=True)
+
+
+def is_config(file: str) -> bool:
+    """A pattern such as `Include *` matches keys too."""
+    content = files.try_read(file) or b""
+    return (
+        b"PRIVATE KEY" not in content
+        and re.search(rb"(?im)^\s*(?:host|match|include|user|\w+ (?:yes|no))\b", content) is not None
+    )
+
+
+def system_includes(stamp: Callable[[str], None]) -> dict[str, bytes]:
+    """Inside, root's files belong to nobody, and ssh refuses an included file with such an owner."""
+    found = _included(_SYSTEM_CONFIG, depth=4) if os.getuid() else {}
+    for path in (_SYSTEM_CONFIG, f"{_SYSTEM_CONFIG}.d", *found):
+        stamp(path)
     return found
-
-
-def add_ssh(dotfiles: Dotfiles, policy: Policy) -> None:
-    if has_ssh_agent(policy):
-        folder = f"{paths.home()}/.ssh"
-        for name in files.names(folder):
-            if name in ("config", "allowed_signers") or name.endswith(".pub"):
-                dotfiles.add(f"{folder}/{name}")
-    if os.getuid():
-        # Inside, root's files belong to nobody, and ssh refuses an included file with such an owner.
-        dotfiles.stand_ins |= _included(_SYSTEM_CONFIG, depth=4)
 
 
 def _included(config: str, depth: int) -> dict[str, bytes]:

@@ -1,0 +1,1 @@
+"""Finding the literal secrets in a file, and blanking them."""
