@@ -6,6 +6,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
+from checkpoint_costs import checkpoints
 from daily_use import commands, git_work, idle, shells, work
 from guard_windows import windows
 from launches import launching, tmux_panes
@@ -17,7 +18,20 @@ from world import BIN, PROGRAMS, World
 
 SECTIONS = {
     each.__name__: each
-    for each in (launching, tmux_panes, shells, network, work, git_work, commands, idle, windows, home, secrets)
+    for each in (
+        launching,
+        tmux_panes,
+        shells,
+        network,
+        work,
+        git_work,
+        commands,
+        idle,
+        windows,
+        home,
+        secrets,
+        checkpoints,
+    )
 }
 
 

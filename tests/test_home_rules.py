@@ -201,3 +201,23 @@ def test_a_hooks_secret_is_blanked_in_the_view_of_git(world):
         == "ran\nran"
     )
     assert SECRET in world.host(".git/hooks/pre-commit")
+
+
+def test_an_environment_that_is_not_active_is_searched_too(world):
+    large_tool(world, "conda")
+    for name in ("conda-meta/history", "envs/idle/conda-meta/history"):
+        world.write(f"conda/{name}")
+    world.write("conda/envs/idle/etc/conda/activate.d/keys.sh", f"export API_TOKEN={SECRET}\nMODE=idle")
+    assert world.inside("tool; . ~/conda/envs/idle/etc/conda/activate.d/keys.sh; echo $MODE") == "hostidle"
+    world.blocked(f"grep -r {SECRET} ~/conda")
+
+
+def test_a_public_plugin_keeps_its_history_and_an_mcp_server_its_package(world):
+    for name, remote in (("public", "https://git.test/plugin"), ("own", "git@git.test:me/work")):
+        world.write(f".zsh/{name}/{name}.zsh")
+        world.host(f"git remote add origin {remote}", cwd=world.repository(world.home / ".zsh" / name))
+    for name in ("package.json", "lib.js", "dist/main.js"):
+        world.write(f"servers/docs/{name}", "{}")
+    world.write(".claude.json", f'{{"mcpServers": {{"docs": {{"args": ["{world.home}/servers/docs/dist/main.js"]}}}}}}')
+    world.inside("git -C ~/.zsh/public log; cat ~/servers/docs/lib.js")
+    world.blocked("git -C ~/.zsh/own log")

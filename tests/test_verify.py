@@ -19,10 +19,10 @@ def test_every_row_passes_and_nothing_is_left(world):
     world.write(world.marker, '[files]\ndeny = ["app/.env"]')
     (world.root / "tmp").mkdir()
     rows, shown = results(world, env={"TMPDIR": str(world.root / "tmp")})
-    assert set(rows.values()) == {"passed"} and len(rows) == 15, shown
+    assert set(rows.values()) == {"passed"} and len(rows) == 16, shown
     assert not list((world.root / "tmp").iterdir())
     shown = world.autoiso("verify", cwd=world.home)
-    assert "15/15" in shown and "not testable  this project's mounts     no marker covers this folder" in shown
+    assert "16/16" in shown and "not testable  this project's mounts     no marker covers this folder" in shown
 
 
 def test_every_row_fails_with_a_pass_through_bubblewrap(world):
@@ -46,6 +46,7 @@ CUTS = {
     "host sockets": ("keeper/sandbox.py", "landlock.scope_abstract_sockets()", "pass"),
     "terminal injection": ("linux/seccomp.py", "(termios.TIOCSTI, _TIOCLINUX)", "()"),
     "git planting": ("guard/guard.py", "self._start_watching_git()", "pass"),
+    "undo": ("checkpoints/restoring.py", "self._put(self._real(change.path), change.before)", "pass"),
     "this project's mounts": ("bubblewrap/arguments.py", 'words += ["--remount-ro", path]', "pass"),
     "internet": (
         "services/network/gateway.py",

@@ -231,7 +231,7 @@ class World:
             close()
         try:
             wait_for(lambda: not self.sandboxes(), lambda: "a sandbox outlived its last pane")
-            helpers = ("guard", "gitview", "keeper", "network")
+            helpers = ("guard", "gitview", "keeper", "network", "record", "copier")
             wait_for(lambda: not [pid for name in helpers for pid in self.processes(f"autoiso-{name}")])
             assert self.may_crash or not self.crashes(), self.crashes()[0]
         finally:

@@ -44,6 +44,17 @@ class RequestCommand(FromSandbox):
     words: list[str]
 
 
+class AskCheckpoints(FromSandbox):
+    pass
+
+
+class AskDiff(FromSandbox):
+    checkpoint: str
+    of_run: bool
+    paths: list[str]
+    with_lines: bool
+
+
 class Report(FromHost):
     json: str
 

@@ -22,6 +22,10 @@ class AllowHosts(FromHost):
     patterns: list[str]
 
 
+class HoldStill(FromHost):
+    """Stops every process of the sandbox while this connection lasts."""
+
+
 class FlushLog(FromHost):
     pass
 

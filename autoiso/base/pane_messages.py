@@ -58,6 +58,8 @@ class Join(FromHost):
 
     pid: int
     command: str
+    line: str  # This is the command with its first arguments.
+    is_shell: bool
     restartable: bool
     terminal: str
     tmux_socket: str
@@ -68,7 +70,7 @@ class Join(FromHost):
 
 
 class Leave(FromHost):
-    pass
+    status: int
 
 
 class Joined(FromHost):

@@ -15,6 +15,7 @@ from autoiso.base.crashes import Crash
 from autoiso.base.errors import Refusal
 from autoiso.base.keeper_messages import Answer, AnswerTaken, FlushLog, ListQuestions, Question, QuestionList
 from autoiso.base.pane_messages import Done
+from autoiso.cli.checkpoints import changed_files
 from autoiso.cli.terminal import ALWAYS_ASK, Json, ask, can_ask, require_host, show, show_json, show_table
 from autoiso.host import sandboxes
 from autoiso.launcher import keeper_client
@@ -22,6 +23,7 @@ from autoiso.project import programs, resolve
 from autoiso.services.questions import NO, PAUSED
 from autoiso.state import log as logs
 from autoiso.state.instances import Instance
+from autoiso.state.runs import Run, Runs
 
 app = typer.Typer()
 
@@ -30,12 +32,13 @@ _QUIET_SECONDS = 0.6
 
 @app.command()
 def log(as_json: Json = False) -> None:
-    """Show what this project's sandboxes were refused, what the credential broker did, and any crash."""
+    """Show each run in this project's sandboxes, what they were refused, the credentials used, and any crash."""
     require_host("log")
     project = resolve.locate(paths.working_dir()).project
     sandboxes.ask_each(project, FlushLog(), Done)
     crashed = crashes.recorded()
     rows = logs.Log(project).rows() + [_crash_row(crash) for crash in crashed]
+    rows += map(_run_row, Runs(project).all())
     rows.sort(key=lambda row: row["time"])
     if as_json:
         show_json(rows)
@@ -49,6 +52,17 @@ def log(as_json: Json = False) -> None:
                 show(f"  {line}")
     else:
         show("Nothing is logged for this project.")
+
+
+def _run_row(run: Run) -> dict[str, Any]:
+    from autoiso.home.secrets import blanking
+
+    fields = run._asdict() | {"command": os.fsdecode(blanking.blank(os.fsencode(run.command), "").content)}
+    parts = [f"from {time.strftime('%T', time.localtime(run.start))}", changed_files(fields)]
+    parts += [f"{topic}: {', '.join(fields[topic])}" for topic in ("hosts", "credentials", "refusals") if fields[topic]]
+    verdict = f"exit {run.status}" if run.status >= 0 else "ended"
+    row = {"time": run.end, "kind": "run", "verdict": verdict, "subject": fields["command"]}
+    return row | {"detail": "; ".join(filter(None, parts))} | fields
 
 
 def _crash_row(crash: Crash) -> dict[str, Any]:

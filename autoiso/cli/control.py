@@ -11,7 +11,7 @@ from autoiso.base.errors import Refusal
 from autoiso.base.keeper_messages import PaneList, PaneReport, SwitchPanes
 from autoiso.base.pane_messages import Done, PaneMode
 from autoiso.base.wire import UNTIL_CLOSED
-from autoiso.cli import views
+from autoiso.cli import checkpoints, views
 from autoiso.cli.markers import marked_location
 from autoiso.cli.terminal import Yes, ask, confirm, require_host, show
 from autoiso.host import panes, sandboxes
@@ -192,6 +192,10 @@ def menu(action: str, target: str) -> None:
             {"on": on, "off": off, "restart": restart}[verb](target=target if scope == "pane" else None)
         elif verb == "stop":
             stop()
+        elif verb == "diff":
+            checkpoints.diff()
+        elif verb == "undo":
+            checkpoints.undo()
         else:
             views.status()
         if scope == "pane":

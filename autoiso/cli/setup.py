@@ -83,7 +83,7 @@ def _offer_profiles(may_ask: bool) -> None:
     config = f"{paths.config_dir()}/config.toml"
     for name, (key, gain) in _OFFERED.items():
         content = files.read(config) or b""
-        if any(rule.key is Key.USE and rule.text == name for rule in parse(content, config, schema.PROFILE)):
+        if any(rule.key is Key.USE and rule.text == name for rule in parse(content, config, schema.CONFIG)):
             continue
         show(f'With use = ["{name}"] in {paths.shorten(config)}, {gain}.')
         show(f"  Every sandbox can then {permissions.GIVEN_AWAY[key]}.")

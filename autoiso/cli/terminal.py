@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 import termios
 from typing import Annotated
@@ -10,6 +11,7 @@ import typer
 
 from autoiso.base import paths
 from autoiso.base.errors import Refusal, printable
+from autoiso.project import programs, resolve
 
 ALWAYS_ASK = "AUTOISO_ALWAYS_ASK"
 
@@ -39,6 +41,17 @@ def show_table(rows: list[list[str]], colours: dict[str, str] | None = None, ind
             for cell, width in zip(row, widths, strict=True)
         )
         typer.echo((indent + "  ".join(padded)).rstrip())
+
+
+def page(lines: list[str]) -> None:
+    """The lines are painted already. No folder of a project is searched for the pager."""
+    text = "".join(f"{line}\n" for line in lines)
+    pager = os.environ.get("PAGER") or (programs.find("less") and "less")
+    if not pager or not sys.stdout.isatty():
+        typer.echo(text, nl=False)
+        return
+    env = {"LESS": "FRX"} | dict(os.environ) | {"PATH": ":".join(resolve.unplanted(os.get_exec_path()))}
+    subprocess.run(pager, shell=True, input=text, text=True, cwd="/", env=env)
 
 
 def can_ask() -> bool:

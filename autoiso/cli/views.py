@@ -57,10 +57,18 @@ def status(as_json: Json = False) -> None:
         location = _here()
         found = report(Evaluation(location, [], reviewing=True), False, _why_not(location), os.environ)
         found["stale"] = any(pane.stale for sandbox in sandboxes.running(location.project) for pane in sandbox.panes)
+        found["checkpoints"] = _of_checkpoints(location)
     if as_json:
         show_json(found)
     else:
         _show_status(found)
+
+
+def _of_checkpoints(location: Location) -> dict[str, Any]:
+    from autoiso.checkpoints import reports
+    from autoiso.host import undoing
+
+    return reports.status(location.project, undoing.budget_for(location.project), lambda _: False)
 
 
 def _show_status(found: dict[str, Any]) -> None:
@@ -82,6 +90,8 @@ def _show_status(found: dict[str, Any]) -> None:
         "Your answers": [[subject, "always" if yes else "never"] for subject, yes in found["answers"].items()],
         "gh's token comes from": [[site, source] for site, source in found["gh_tokens"].items()],
         "Weaker on this host": [[line] for line in found["weaker"]],
+        "Checkpoints": [[found["checkpoints"]["state"]]],
+        "In no checkpoint": [[row["path"], row["why"]] for row in found["checkpoints"]["left_out"]],
         "To review": [[f"{found['to_review']}; see `autoiso review`"]] if found["to_review"] else [],
     }
     _show_sections(sections)

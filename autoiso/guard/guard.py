@@ -8,7 +8,7 @@ from functools import partial
 
 from autoiso.base import errors, paths
 from autoiso.base.errors import Refusal, unsupported_policy
-from autoiso.base.keeper_messages import Sweep
+from autoiso.base.keeper_messages import HoldStill, Sweep
 from autoiso.base.pane_messages import Done, Refused
 from autoiso.base.wire import Channel, FromHost
 from autoiso.bubblewrap.view import Kind
@@ -139,7 +139,7 @@ class Guard:
 
     def _hear(self) -> None:
         keeper = self.keeper
-        message = keeper.receive(PaneOpened, PaneClosed, GuardMarkers, Sweep, Resume, PutBack, Finish)
+        message = keeper.receive(PaneOpened, PaneClosed, GuardMarkers, Sweep, HoldStill, Resume, PutBack, Finish)
         if message is None:
             Log(self.plan.location.project).add("helper", FAILED, "autoiso-keeper", "it died; open panes go on")
             self.loop.remove(keeper.fileno())
@@ -175,6 +175,8 @@ class Guard:
                 return self.reviews.notices()
             case GuardMarkers(markers):
                 self.masks.apply((FREEZE, marker) for marker in self._untracked(markers))
+            case HoldStill():
+                self.pause.begin()
             case Resume():
                 self.pause.end()
             case PutBack() if self.moved:

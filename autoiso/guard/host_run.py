@@ -71,6 +71,16 @@ _IMPLIED = {
 }
 
 
+def is_run(path: str) -> bool:
+    """Whether a path within a project has one of those names."""
+    parts = path.split("/")
+    return any(
+        not below or paths.is_within("/".join(parts[index + 1 :]), below)
+        for index, name in enumerate(parts)
+        for below in NAMES.get(name, ())
+    )
+
+
 class HostRun:
     def __init__(self, journal: Journal) -> None:
         self.journal = journal

@@ -5,6 +5,7 @@ import signal
 from contextlib import suppress
 
 from autoiso.linux import mounts
+from autoiso.linux.folders import HeldFolder
 from autoiso.linux.loop import Loop
 
 # A process may have set a timer that wakes it, so each is stopped again this often.
@@ -16,6 +17,7 @@ class Pause:
         self.root = root
         self.loop = loop
         self.stopped: list[str] = []
+        self.seen: set[str] = set()
         self.is_on = False
 
     def begin(self) -> None:
@@ -25,6 +27,7 @@ class Pause:
     def end(self) -> None:
         """Children go first, so that no shell sees its job stopped."""
         self.is_on = False
+        self.seen.clear()
         while self.stopped:
             self._signal(self.stopped.pop(), signal.SIGCONT)
 
@@ -36,11 +39,15 @@ class Pause:
             pids = sorted(filter(str.isdigit, os.listdir(proc)), key=int)
         finally:
             os.close(proc)
-        known = set(self.stopped)
-        self.stopped += [pid for pid in pids if pid not in known]
+        new = [pid for pid in pids if pid not in self.seen]
+        self.seen.update(new)
+        self.stopped += [pid for pid in new if not self._is_stopped(pid)]  # A suspended job stays so afterwards.
         for pid in pids:
             self._signal(pid, signal.SIGSTOP)
         self.loop.later(_AGAIN_SECONDS, self._hold)
+
+    def _is_stopped(self, pid: str) -> bool:
+        return HeldFolder(self.root).read(f"proc/{pid}/stat").rpartition(b") ")[2].startswith(b"T")
 
     def _signal(self, pid: str, number: int) -> None:
         with suppress(FileNotFoundError, ProcessLookupError):

@@ -4,11 +4,13 @@ import glob
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
-from autoiso.base import paths
+from autoiso.base import files, paths
 from autoiso.base.cache import Cache
 from autoiso.bubblewrap.view import View
-from autoiso.home import formats, keyrings, startup, trees
+from autoiso.home import formats, keyrings, private_data, startup, trees
+from autoiso.home.contents import claude_state_file
 from autoiso.home.installations import Installations, planted
 from autoiso.home.selection import Selection, is_same_project
 from autoiso.policy import expand
@@ -69,7 +71,9 @@ class Chooser:
         for program in filter(None, map(wrapped.find, sorted(self.policy.programs))):
             self.installations.add_program(program, "an agent or a wrapped program")
         self._add_named()
+        self._add_claudes_servers()
         self._add_named()
+        self.installations.search_environments()
         selection.folders.update(listed[Key.HOME_FOLDERS])
         return selection
 
@@ -116,21 +120,28 @@ class Chooser:
             elif name in _NAMES_AN_INSTALLATION and value.startswith("/") and self.selection.reach(value):
                 self.installations.add_installation(paths.real(value), f"${name} names it")
 
+    def _add_claudes_servers(self) -> None:
+        """They lie in a file that does not come whole."""
+        self.selection.stamps.note(path := claude_state_file())
+        state = formats.parse(files.try_read(path, 1 << 28) or b"", path) or {}
+        projects = state.get("projects")
+        for table in (state, projects.get(self.policy.project) if isinstance(projects, dict) else None):
+            if isinstance(table, dict) and table.get("mcpServers"):
+                self._add_named_in(formats.serialize(table["mcpServers"], path), path, path)
+
     def _add_named(self) -> None:
         while self.selection.unread:
             real = self.selection.unread.pop()
             setting = self.selection.settings[real]
-            for role, word in self._named_in(setting.content or b"", setting.name):
-                folder = f"{paths.home()}/.ssh" if role == "ssh config" else os.path.dirname(setting.name)
-                try:
-                    path = expand.absolute(
-                        word,
-                        folder if setting.name != formats.GIT_CONFIG else os.path.dirname(real),
-                        _Variables(self.observed),
-                    )
-                except expand.Unset:
-                    continue
-                if _may_name(setting.name, real, path):
+            self._add_named_in(setting.content or b"", setting.name, real)
+
+    def _add_named_in(self, content: bytes, name: str, real: str) -> None:
+        folder = os.path.dirname(real if name == formats.GIT_CONFIG else name)
+        for role, word in self._named_in(content, name):
+            with suppress(expand.Unset):
+                start = f"{paths.home()}/.ssh" if role == "ssh config" else folder
+                path = expand.absolute(word, start, _Variables(self.observed))
+                if _may_name(name, real, path):
                     self._add_in_role(role, path, real)
 
     def _named_in(self, content: bytes, name: str) -> list[tuple[str, str]]:
@@ -171,10 +182,17 @@ class Chooser:
             self.installations.add_program(path, reason)
         elif path.endswith(trees.CODE_SUFFIXES):
             self.selection.add_setting(path, reason)
-        # An agent's hook may load the scripts beside it.
-        folder = os.path.dirname(path)
-        if path in self.selection.settings and os.path.dirname(folder) == os.path.dirname(by) != paths.home():
-            self.selection.add_by_size(folder, reason)
+        if path in self.selection.settings and by.endswith((".json", ".toml")):
+            self._add_what_script_loads(path, by, reason)
+
+    def _add_what_script_loads(self, script: str, by: str, reason: str) -> None:
+        """An agent's hook loads the scripts beside it, and an MCP server the rest of its package."""
+        above = [folder for folder in paths.lineage(script)[1:3] if not private_data.is_general(folder)]
+        packages = [folder for folder in above if os.path.exists(f"{folder}/package.json")]
+        beside = [folder for folder in above[:1] if os.path.dirname(folder) == os.path.dirname(by) != paths.home()]
+        for folder in (packages or beside)[:1]:
+            if not resolve.could_be_planted(f"{folder}/x"):
+                self.selection.add_setting(folder, reason)
 
 
 def _paths_in(value: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Keeping the copies in a private home in step with the host, without losing what a sandbox made of them."""
 
+import itertools
 import json
 import os
 from contextlib import suppress
@@ -81,9 +82,11 @@ class Copies:
             return  # Without the earlier text, the sandbox's changes cannot be told from the host's.
         merged = merging.merge((base or "").encode(_BYTES), own, copy.content, copy.name)
         if not merged.is_whole:
-            file._replace(relative=file.relative + KEPT_SUFFIX).write(own)
+            suffixes = (KEPT_SUFFIX + (f"-{number}" if number > 1 else "") for number in itertools.count(1))
+            suffix = next(each for each in suffixes if not os.path.lexists(file.path + each))
+            file._replace(relative=file.relative + suffix).write(own)
             name = paths.shorten(copy.source)
-            self.notices.append(f"{name} changed on both sides; the host's wins, and {name}{KEPT_SUFFIX} has the other")
+            self.notices.append(f"{name} changed on both sides; the host's wins, and {name}{suffix} has the other")
         file.write(merged.content, copy.mode)
 
     def follow_replaced_link(self, link: PrivateFile, target: PrivateFile) -> None:

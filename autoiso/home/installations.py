@@ -22,8 +22,9 @@ _NOT_INSTALLED = re.compile(
 # People put tokens in these files of an environment.
 _SETTINGS_WITHIN = (
     "bin/activate bin/activate.fish bin/postactivate bin/preactivate pip.conf .condarc .mambarc etc/npmrc "
-    "conda-meta/state etc/conda/activate.d conf/settings.xml"
+    "conda-meta/state conda-meta/history etc/conda/activate.d etc/conda/env_vars.d conf/settings.xml"
 ).split()
+_ENVIRONMENT_DEPTH = 4
 
 
 class Installations:
@@ -136,15 +137,33 @@ class Installations:
 
     def _add_whole(self, prefix: str, reason: str) -> None:
         self.selection.add_package(prefix, reason)
+        self._search_settings_of(prefix)
+        if os.path.islink(interpreter := f"{prefix}/bin/python"):
+            self.add_program(interpreter, reason)
+
+    def search_environments(self) -> None:
+        """A version manager brings all its environments, and not only the active one."""
+        level = sorted(self.selection.tools)
+        for _ in range(_ENVIRONMENT_DEPTH):
+            for folder in filter(_holds_environments, level):
+                self.selection.stamps.note(folder)
+            below = [
+                f"{folder}/{name}" for folder in level if _holds_environments(folder) for name in trees.names(folder)
+            ]
+            below += [f"{folder}/{name}" for folder in level for name in ("envs", "versions")]
+            level = [folder for folder in below if os.path.isdir(folder) and not os.path.islink(folder)]
+            for folder in filter(_is_environment, level):
+                self._search_settings_of(folder)
+
+    def _search_settings_of(self, prefix: str) -> None:
         for path in (f"{prefix}/{name}" for name in _SETTINGS_WITHIN):
             self.selection.stamps.note(path)
             for file in [f"{path}/{name}" for name in trees.names(path)] or [path]:
                 if os.path.isfile(file) and not os.path.islink(file):
                     self.selection.add_file(file, file)
-        if os.path.islink(interpreter := f"{prefix}/bin/python"):
-            self.add_program(interpreter, reason)
 
     def _add_code_of(self, prefix: str, reason: str) -> None:
+        self.selection.note_clone(prefix)
         self.selection.stamps.note_names(prefix)
         for name in trees.names(prefix):
             path = f"{prefix}/{name}"
@@ -189,6 +208,14 @@ def _clone_above(path: str) -> str:
     return next((folder for folder in above if os.path.lexists(f"{folder}/.git")), "")
 
 
+def _holds_environments(folder: str) -> bool:
+    return os.path.basename(folder) in ("envs", "versions", "venvs", "tools")
+
+
+def _is_environment(folder: str) -> bool:
+    return os.path.lexists(f"{folder}/pyvenv.cfg") or os.path.lexists(f"{folder}/conda-meta")
+
+
 def _is_dedicated(prefix: str) -> bool:
     """An environment, or one unpacked version of a program."""
 
@@ -196,4 +223,4 @@ def _is_dedicated(prefix: str) -> bool:
         return any(os.path.lexists(f"{prefix}/{name}") for name in names)
 
     is_version = re.search(r"\d\.\d|(?:^v?|-)\d+$", os.path.basename(prefix)) and has("lib", "libexec")
-    return (has("pyvenv.cfg", "conda-meta") or bool(is_version)) and not has(".git")
+    return (_is_environment(prefix) or bool(is_version)) and not has(".git")

@@ -8,7 +8,7 @@ from autoiso.base.cache import Cache
 from autoiso.bubblewrap.view import Ambient, Kind, Mount, View
 from autoiso.home import formats, keyrings, private_data, trees
 from autoiso.home.contents import Contents, Copy, Update
-from autoiso.home.selection import Selection, Setting
+from autoiso.home.selection import STATE, Selection, Setting
 from autoiso.policy.model import Policy
 from autoiso.state.private_files import PrivateFile
 
@@ -32,8 +32,12 @@ class Layout:
 
     def make(self, key: str, may_deny_within: Callable[[str], bool], notices: list[str]) -> tuple[Contents, Update]:
         selection = self.selection
+        for history in selection.settings.keys() & map(paths.real, selection.histories.values()):
+            del selection.settings[history]
+            selection.left_out[history] = STATE
         self._take_out_secrets()
         self._take_out_other_projects()
+        self._keep_public_histories()
         self.holding_secrets = _folders_above([*self.blanked, *selection.left_out, *selection.trees])
         for tool in sorted(selection.tools):
             self._place_tool(tool, may_deny_within)
@@ -110,6 +114,18 @@ class Layout:
                     if folder.startswith("/") and own.isdisjoint(paths.lineage(os.path.normpath(folder))):
                         del parsed["projects"][folder]
                 self.selection.settings[path] = setting._replace(content=formats.serialize(parsed, path))
+
+    def _keep_public_histories(self) -> None:
+        selection = self.selection
+        with_secrets = _folders_above(
+            [*self.blanked, *(path for path, why in selection.left_out.items() if why != STATE)]
+        )
+        for clone in selection.clones:
+            if clone in with_secrets:
+                selection.settings.pop(f"{clone}/.git/config", None)
+            else:
+                selection.left_out.pop(f"{clone}/.git", None)
+                selection.tools.add(f"{clone}/.git")
 
     def _is_shown(self, path: str) -> bool:
         return self.view.shows_host(path) or self.view.at(path).kind == Kind.LAYERED

@@ -24,6 +24,8 @@ def merge(base: bytes, own: bytes, host: bytes, name: str) -> Merged:
         return Merged(formats.serialize(mine, name), is_whole)
     if own.startswith(base):
         return Merged(host + (b"" if host.endswith(b"\n") else b"\n") + own[len(base) :], True)
+    if host.startswith(base) and own.endswith(b"\n"):
+        return Merged(own + host[len(base) :], True)
     merged = _by_lines(base, own, host, [])
     return (
         Merged(merged, True) if merged is not None else Merged(_by_lines(base, own, host, ["--theirs"]) or host, False)

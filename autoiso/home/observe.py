@@ -65,7 +65,11 @@ def observe(program: str, mounts: list[str], env: dict[str, str]) -> Observation
         printed = confined(mounts, [program, *_arguments(shell, trace)], env, [file.fileno()])
         lines, _, report = os.fsdecode(file.read(_MAX_TRACE)).partition("\0")
     pairs = (entry.partition("=") for entry in report.split("\0"))
-    variables = {name: value for name, _, value in pairs if value.startswith("/") and env.get(name) != value}
+    variables = {
+        name: value
+        for name, _, value in pairs
+        if (value[:1] == "/" or name.endswith("PATH")) and env.get(name) != value
+    }
     return Observation(_sourced(shell, lines), variables, printed is None)
 
 

@@ -21,7 +21,7 @@ _STATE = re.compile(
     r"|__pycache__|shada"
 )
 _CREDENTIAL = re.compile(
-    r"(?i)\.env(?:\..*)?|.*\.(?:key|p12|pfx|kdbx|keystore|gpg|age|ovpn|tfstate|tfvars)|id_\w+|\.?netrc|hosts\.yml"
+    r"(?i)\.env(?:\..*)?|.*\.(?:key|p12|pfx|kdbx|keystore|gpg|age|ovpn|tfstate|tfvars)|id_\w+|\.?pgpass|\.?netrc|hosts\.yml"
     r"|\.?(?:git-)?credentials|kubeconfig"
 )
 _ABOUT_SECRETS = re.compile(

@@ -17,6 +17,7 @@ from autoiso.project.links import Trail
 MAX_ENTRIES = 20_000
 MAX_TEXT = 8 << 20
 _MAX_COPIED_BINARY = 256 << 10
+STATE = "it is a program's memory, and no setting"
 _CREDENTIAL = "it looks like a credential"
 
 
@@ -43,6 +44,7 @@ class Selection:
         self.folders: set[str] = set()
         self.denied: set[str] = set()
         self.entered: dict[str, str] = {}  # This says why each file or folder was chosen.
+        self.clones: set[str] = set()  # These plugins keep their .git, unless they hold a secret.
         self.by_environment: set[str] = set()
         self.installations: set[str] = set()
         self.left_out: dict[str, str] = {}
@@ -111,8 +113,16 @@ class Selection:
             return
         if not os.path.isdir(trail.real) or trees.is_small(trail.real):
             self.add_setting(path, reason)
+            self.note_clone(trail.real)
         else:
             self.add_package(trail.real, reason)
+
+    def note_clone(self, folder: str) -> None:
+        """Its manager needs the history to update it. One that was cloned over ssh may be the person's own."""
+        config = f"{folder}/.git/config"
+        if b"url = https://" in self.root.read(config):
+            self.add_file(config, config)
+            self.clones.add(folder)
 
     def add_package(self, real: str, reason: str) -> None:
         """A tool whose top may hold a login, as an extension's `.env` does."""
@@ -193,7 +203,7 @@ class Selection:
         if self.is_denied(path):
             self.denied.add(path)
         elif private_data.is_state(name) and not trees.is_code(path, is_folder):
-            self.left_out[path] = "it is a program's memory, and no setting"
+            self.left_out[path] = STATE
             self.folders |= {path} if is_folder and name != ".git" else set()
         elif not is_folder:
             return True
@@ -201,8 +211,9 @@ class Selection:
             self.left_out[path] = _CREDENTIAL
         elif name in ("node_modules", ".venv") or (os.path.lexists(f"{path}/.git") and not trees.is_small(path)):
             self.add_package(path, "a plugin")
-        else:
-            return path not in self.tools
+        elif path not in self.tools:
+            self.note_clone(path)
+            return True
         return False
 
 

@@ -36,7 +36,7 @@ def is_code(path: str, is_folder: bool) -> bool:
     """A folder counts if it has code at its top. A module may well be called `cache` or `view`."""
     if not is_folder:
         return is_program(path)
-    return not path.endswith("/.git") and any(name.endswith((".lua", ".py", ".rb", ".js")) for name in names(path))
+    return not path.endswith("/.git") and any(name.endswith(CODE_SUFFIXES) for name in names(path))
 
 
 def holds_code(top: str) -> bool:

@@ -89,25 +89,28 @@ def _fix_for(path: str, key: str) -> str:
     return f'Add "{paths.shorten(path)}" to `{key}` under [home] in {paths.shorten(paths.config_dir())}/config.toml.'
 
 
-def _new_errors(inside: _Report, outside: _Report) -> list[Difference]:
-    def shape(line: str) -> str:
-        return re.sub(r"\d+", "", line)
+def _without_numbers(text: str) -> str:
+    return re.sub(r"[\d.]+", "", text)
 
-    known, found = set(map(shape, outside.errors)), []
-    for line in dict.fromkeys(line for line in inside.errors if shape(line) not in known):
+
+def _new_errors(inside: _Report, outside: _Report) -> list[Difference]:
+    known, found = set(map(_without_numbers, outside.errors)), []
+    for line in dict.fromkeys(line for line in inside.errors if _without_numbers(line) not in known):
         named = [path for path in re.findall(r"/[^\s:'\"‘’]+", line) if os.path.exists(path)]  # noqa: RUF001
         found.append(Difference(f"error: {line[:200]}", _fix_for(named[-1] if named else "", "dotfiles")))
     return found
 
 
 def _missing(inside: _Report, outside: _Report) -> list[Difference]:
+    # Some plugins put a random number in the names of their functions.
+    generated = {_without_numbers(name) for kind, name in inside.names.keys() - outside.names.keys()}
     by_origin: dict[tuple[str, str], list[str]] = {}
     for (kind, name), origin in sorted(outside.names.items()):
-        if (kind, name) not in inside.names:
+        if (kind, name) not in inside.names and (kind != "function" or _without_numbers(name) not in generated):
             by_origin.setdefault((kind, origin), []).append(name)
     found = []
     for (kind, origin), names in by_origin.items():
         more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
         what = f"missing {kind}: {', '.join(names[:_MOST_NAMED])}{more}"
-        found.append(Difference(what, _fix_for(origin, "tools" if kind == "command" else "dotfiles")))
+        found.append(Difference(what, _fix_for(origin, "commands" if kind == "command" else "dotfiles")))
     return found

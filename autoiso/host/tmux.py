@@ -19,6 +19,8 @@ _SEGMENT = "#{E:@autoiso-segment}"
 _SEGMENT_WIDTH = 18
 _MENU = (
     ("Status", "s", "status"),
+    ("Show what has changed", "d", "diff"),
+    ("Undo", "u", "undo"),
     ("Restart this pane", "r", "restart-pane"),
     ("Isolate this pane", "i", "on-pane"),
     ("Turn this pane off", "o", "off-pane"),

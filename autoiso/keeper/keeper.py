@@ -11,6 +11,7 @@ from autoiso.base.keeper_messages import (
     AnswerTaken,
     FlushLog,
     Hold,
+    HoldStill,
     ListPanes,
     ListQuestions,
     PaneList,
@@ -20,13 +21,15 @@ from autoiso.base.keeper_messages import (
     SwitchPanes,
 )
 from autoiso.base.pane_messages import Done, Join, Joined, Leave, Refused
-from autoiso.base.session_messages import Crashed, ForkMonitor, HangUp
+from autoiso.base.session_messages import Crashed, ForkMonitor, HangUp, Notice
 from autoiso.base.wire import Channel, FromHost
-from autoiso.guard.messages import GuardMarkers, PaneClosed, PaneOpened
+from autoiso.checkpoints.messages import Recorded
+from autoiso.guard.messages import GuardMarkers, PaneClosed, PaneOpened, Resume
 from autoiso.inside.spawner import GRACE_SECONDS
 from autoiso.keeper.guard_process import GuardProcess, OnReply
 from autoiso.keeper.in_use import InUse
 from autoiso.keeper.panes import Panes
+from autoiso.keeper.recording import Recording
 from autoiso.keeper.sandbox import Sandbox
 from autoiso.keeper.staleness import PolicyWatch
 from autoiso.launcher.keeper_client import KeeperClient
@@ -39,11 +42,27 @@ from autoiso.services.registry import SERVICES
 from autoiso.state.instances import Instance
 from autoiso.state.log import FAILED
 
-_REQUESTS = (Join, Leave, Hold, Sweep, ListPanes, SwitchPanes, Stop, ListQuestions, Answer, AllowHosts, FlushLog)
+_REQUESTS = (
+    Join,
+    Leave,
+    Hold,
+    HoldStill,
+    Sweep,
+    ListPanes,
+    SwitchPanes,
+    Stop,
+    ListQuestions,
+    Answer,
+    AllowHosts,
+    FlushLog,
+)
 
 
 class Keeper:
-    def __init__(self, instance: Instance, plan: Plan, sandbox: Sandbox, first_notices: list[str]) -> None:
+    def __init__(
+        self, instance: Instance, plan: Plan, sandbox: Sandbox, recording: Recording, first_notices: list[str]
+    ) -> None:
+        self.recording = recording
         self.first_notices = first_notices  # Only the first pane is shown these.
         self.instance = instance
         self.project = plan.location.project
@@ -58,6 +77,10 @@ class Keeper:
         for service in self.services:
             service.start()
         self.guard = GuardProcess(self.context, sandbox, self._on_git_config)
+        self.holding_still: set[Channel] = set()
+        self.awaiting_checkpoint: set[Channel] = set()
+        recording.on_progress = self._tell_progress
+        recording.attach(self.context)
         self.listener = wire.listen(instance.socket)
         self.in_use = InUse(self.project)
 
@@ -95,10 +118,13 @@ class Keeper:
                     self._join(client, message, fds[0])
                 case Hold(markers) if not self.panes.retired:
                     self.guard.ask(GuardMarkers(markers), partial(self._pass_on, client))
+                case HoldStill():
+                    self.holding_still.add(client)
+                    self.guard.ask(message, partial(self._pass_on, client))
                 case Sweep():
                     self.guard.ask(message, partial(self._pass_on, client))
                 case Join() | Hold() | Leave() | None:
-                    self._leave(client, said_goodbye=isinstance(message, Leave))
+                    self._leave(client, message if isinstance(message, Leave) else None)
                 case _:
                     client.send(self._obey(message))
         except (Refusal, OSError) as error:
@@ -142,13 +168,39 @@ class Keeper:
         if is_stopped or not self.sandbox.spawner.send(ForkMonitor(), [monitor_end], seconds=0):
             raise Refusal("the project's sandbox does not answer", "End it with `autoiso stop`.")
         offer, self.first_notices = Joined(self.first_notices, {}), []
-        self.guard.ask(
-            PaneOpened(pane.terminal, pane.tmux_socket, pane.tmux), partial(self._welcome, client, pane, offer)
-        )
+        self._record_start(client, pane, offer)
         # So do the services. The guard's answer is heard only after this returns.
         for service in self.services:
             offer.variables.update(service.variables(pane))
             offer.notices.extend(service.refresh())
+
+    def _record_start(self, client: Channel, pane: Join, offer: Joined) -> None:
+        """A command waits for both the guard and its checkpoint. A shell waits for the guard alone."""
+        guarded: list[Done | Refused] = []
+
+        def on_guarded(reply: Done | Refused) -> None:
+            guarded.append(reply)
+            if client not in self.awaiting_checkpoint:
+                self._welcome(client, pane, offer, reply)
+
+        def on_recorded(reply: Recorded) -> None:
+            if pane.is_shell:
+                for notice in reply.notices:
+                    self.panes.say(notice)
+                return
+            offer.notices.extend(reply.notices)
+            self.awaiting_checkpoint.discard(client)
+            if guarded:
+                self._welcome(client, pane, offer, guarded[0])
+
+        if not pane.is_shell:
+            self.awaiting_checkpoint.add(client)
+        self.guard.ask(PaneOpened(pane.terminal, pane.tmux_socket, pane.tmux), on_guarded)
+        self.recording.begin(pane, on_recorded)
+
+    def _tell_progress(self, text: str) -> None:
+        for client in self.awaiting_checkpoint & self.clients:
+            client.send(Notice(text), seconds=0)
 
     def _welcome(self, client: Channel, pane: Join, offer: Joined, guarded: Done | Refused) -> None:
         if client not in self.clients or not self.loop.running:
@@ -166,29 +218,46 @@ class Keeper:
             except OSError:
                 self.panes.say("out of inotify watches, so the status line cannot show when a pane is stale")
 
-    def _leave(self, client: Channel, said_goodbye: bool) -> None:
-        def see_off(reply: Done | Refused) -> None:
-            if said_goodbye:
-                client.send(reply)
-            client.close()
+    def _leave(self, client: Channel, goodbye: Leave | None) -> None:
+        awaited, notices = {"guard"}, []
 
+        def see_off(source: str, said: list[str]) -> None:
+            notices.extend(said)
+            awaited.discard(source)
+            if not awaited:
+                if goodbye:
+                    client.send(Done(notices))
+                client.close()
+
+        def on_guarded(reply: Done | Refused) -> None:
+            see_off("guard", reply.notices if isinstance(reply, Done) else [reply.cause])
+
+        if client in self.holding_still:
+            self.holding_still.remove(client)
+            if not self.holding_still and not self.guard.tampering.cause:
+                self.guard.ask(Resume(), lambda _: None)
         self.loop.remove(client.fileno())
         self.clients.discard(client)
         pane = self.panes.joined.pop(client, None)
-        if pane and pane.tmux and not said_goodbye and pane.tmux.leader != pane.pid:
+        if pane and pane.tmux and not goodbye and pane.tmux.leader != pane.pid:
             tmux_pane = Pane(pane.tmux)
             tmux_pane.label("")  # A host shell has that pane again.
             tmux_pane.wait()
+        if pane:
+            awaited.add("recorder")
+            self.recording.end(pane, goodbye.status if goodbye else -1, partial(see_off, "recorder"))
         if not self.panes.joined:
             self.in_use.release()
         if not self.clients and not self._must_linger():
-            see_off(Done(self._end()))
+            ended = self._end()
+            awaited.discard("recorder")
+            see_off("guard", ended)
         elif pane:
-            self._close_terminal(pane, see_off)
+            self._close_terminal(pane, on_guarded)
         else:
             for service in self.services:
                 service.refresh()  # A sandbox that has ended may have freed a port.
-            see_off(Done([]))
+            see_off("guard", [])
 
     def _close_terminal(self, pane: Join, on_reply: OnReply) -> None:
         if self.loop.running:
@@ -210,6 +279,7 @@ class Keeper:
         for service in self.services:
             service.stop()
         notices = self.guard.finish()
+        self.recording.finish()
         self.instance.remove()
         for sibling in Instance.all(self.project):
             if keeper := KeeperClient.connect(sibling.socket):

@@ -14,6 +14,7 @@ from autoiso.base.wire import Channel
 from autoiso.bubblewrap.view import Kind
 from autoiso.keeper import home_copies, mount_points, own_mounts
 from autoiso.keeper.layers import Layers
+from autoiso.keeper.recording import Recording
 from autoiso.keeper.sandbox import Sandbox
 from autoiso.launcher.join import LaunchRequest
 from autoiso.launcher.keeper_client import GUARDED_SECONDS, KeeperClient
@@ -113,6 +114,7 @@ def _start(plan: Plan, new_id: str) -> tuple[Instance, "Keeper"]:
     _record_writable(plan)
     own_network = network_needs.needs_own_network(plan.policy)
     instance = Instance.create(project, new_id)
+    recording = Recording(plan)
     try:
         own_mounts.add(plan, instance)
         own_mounts.write_files(plan, instance)
@@ -137,7 +139,7 @@ def _start(plan: Plan, new_id: str) -> tuple[Instance, "Keeper"]:
         started = int(process.stat_fields(sandbox.pid)[process.START_TIME])
         of_the_home = plan.home_owner, bool(layers.layered), list(plan.home.entered)
         instance.save_info(SandboxInfo(project, sandbox.pid, started, plan.writable_roots(), *of_the_home))
-        keeper = Keeper(instance, plan, sandbox, once)
+        keeper = Keeper(instance, plan, sandbox, recording, once)
         copier.wait()
         sandbox.wait_until_ready()
         return instance, keeper

@@ -2,7 +2,7 @@
 
 import os
 
-from autoiso.base import files, paths
+from autoiso.base import errors, files, paths
 from autoiso.base.errors import Refusal
 from autoiso.base.pane_messages import Done, Flags, Join, Joined, Refused
 from autoiso.base.wire import Channel
@@ -77,11 +77,14 @@ def _try_ticket(request: LaunchRequest, pane: Join, is_new: bool = False) -> Pla
     keeper.channel.send(pane, [theirs.fileno()])
     theirs.close()
     # What the caller needs next is loaded while the keeper answers and the spawner forks.
+    from autoiso.base.session_messages import Notice
     from autoiso.launcher import environment, session  # noqa: F401
 
     joined = None
     try:
-        joined = keeper.reply(Joined, seconds=GUARDED_SECONDS)
+        while isinstance(reply := keeper.reply(Joined, Notice, seconds=GUARDED_SECONDS), Notice):
+            errors.say(reply.text)
+        joined = reply if isinstance(reply, Joined) else None
     finally:
         if joined is None:
             keeper.close()

@@ -60,17 +60,19 @@ class Session:
         numbers = [getattr(signal, name) for name in _RELAYED]
         signals = process.signal_pipe([n for n in numbers if signal.getsignal(n) != signal.SIG_IGN])
         self.streams.before_start()
+        status = -1
         try:
             self.monitor.send(job, self.streams.fds)
             process.set_title("autoiso-pane")
-            return self._relay(signals)
+            status = self._relay(signals)
+            return status
         finally:
             self.streams.finish()
             self.monitor.close()
             if self.pane and self.pane.leader != os.getpid():
                 self._label(False)
                 self.pane.wait()
-            self._leave(already_said)
+            self._leave(status, already_said)
 
     def _relay(self, signals: int) -> int:
         while not self.streams.hung_up:
@@ -168,9 +170,9 @@ class Session:
         self.monitor.send(Signal(signal.SIGCONT))
         self.monitor.receive(Exited, seconds=_SAVE_HISTORY_SECONDS)
 
-    def _leave(self, already_said: list[str]) -> None:
+    def _leave(self, status: int, already_said: list[str]) -> None:
         """Waits for the keeper's last look at the project, since the host may run git next."""
-        if not self.keeper or not self.keeper.channel.send(Leave()):
+        if not self.keeper or not self.keeper.channel.send(Leave(status)):
             return
         try:
             while message := self.keeper.reply(Done, Notice, HangUp, Switch, Staleness, seconds=GUARDED_SECONDS):

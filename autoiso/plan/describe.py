@@ -83,7 +83,9 @@ def home(plan: Plan) -> dict[str, Any]:
             for path, lines in sorted(plan.home.blanked.items())
             for number, text in lines
         ],
-        "left_out": [{"path": path, "why": why} for path, why in sorted(plan.home.left_out.items())],
+        "left_out": [
+            {"path": path, "why": why} for path, why in sorted(plan.home.left_out.items()) if not path.endswith(".zwc")
+        ],
     }
 
 

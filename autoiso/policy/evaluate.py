@@ -83,7 +83,7 @@ class Evaluation:
         if denied := tuple(value.replace("$", "$$") for option, value in flags if option == "deny"):
             self.flags.append(Rule(Key.DENY, denied, "--deny"))
         config = f"{paths.config_dir()}/config.toml"
-        self.config = parse(self.inputs.read(config) or b"", config, schema.PROFILE)
+        self.config = parse(self.inputs.read(config) or b"", config, schema.CONFIG)
         self.ceiling = admin.parse(self.inputs.read(paths.ADMIN_POLICY) or b"")
         self.markers = [self._read_marker(path, reviewing) for path in location.markers + self._extra_marker()]
         self.wrapped_programs = self._wrapped_programs()

@@ -5,7 +5,7 @@ from typing import assert_never
 
 from autoiso.base import paths
 from autoiso.policy import expand, profiles, switches
-from autoiso.policy.model import Access, Grant, Policy
+from autoiso.policy.model import Access, CheckpointBudget, Grant, Policy
 from autoiso.policy.patterns import PatternList
 from autoiso.policy.switches import Consent, CredentialSwitch, NetworkSwitch
 from autoiso.project.resolve import Location
@@ -20,6 +20,7 @@ _ACCESS = {
     **dict.fromkeys((Key.WRITE, Key.BIND_WRITE), Access.WRITE),
     **dict.fromkeys((Key.DEVICES, Key.BIND_DEVICES), Access.DEVICE),
 }
+_UNITS = {"MB": 10**6, "GB": 10**9, "TB": 10**12, "h": 3600, "d": 86400}
 # These tell of other projects, so even a built-in profile's count as a grant.
 _GIVEN_AWAY = (Key.HOME_CACHES, Key.HOME_HISTORY)
 
@@ -49,6 +50,7 @@ class Merger:
         self.home_additions: dict[tuple[Key, str], Origin] = {}
         self.programs: set[str] = set()
         self.shared_logins: dict[str, str] = {}
+        self.checkpoints = CheckpointBudget()
         # The ceiling caps the paths and variables that the user's own files add, and not the built-in ones.
         self.users_own: set[str] = set()
 
@@ -98,6 +100,7 @@ class Merger:
             home_additions=self.home_additions,
             programs=frozenset(self.programs),
             shared_logins=self.shared_logins,
+            checkpoints=self.checkpoints,
         )
         if self.only_project:
             policy = _only_project(policy)
@@ -182,6 +185,15 @@ class Merger:
                 self.programs.add(rule.text)
             case Key.HOME_LOGINS:
                 self._share_login(rule, base)
+            case Key.CHECKPOINT_SIZE:
+                self.checkpoints = self.checkpoints._replace(size=int(rule.text[:-2]) * _UNITS[rule.text[-2:]])
+            case Key.CHECKPOINT_AGE:
+                self.checkpoints = self.checkpoints._replace(seconds=int(rule.text[:-1]) * _UNITS[rule.text[-1]])
+            case Key.CHECKPOINTS_OFF:
+                if (folder := self._path(rule.text, base)) and paths.is_within(
+                    self.location.project, paths.real(folder)
+                ):
+                    self.checkpoints = self.checkpoints._replace(is_on=False)
             case Key.USE | Key.REQUIRE | Key.BYPASS_WINDOW | Key.BYPASS_OFF | Key.BYPASS_PANE | Key.BYPASS_OUTSIDE:
                 pass  # A profile has been replaced by its rules, and the others count only outside a sandbox.
             case _:

@@ -28,6 +28,12 @@ class Grant(NamedTuple):
     optional: bool = False  # There is no notice if it is missing.
 
 
+class CheckpointBudget(NamedTuple):
+    size: int = 10_000_000_000
+    seconds: int = 30 * 86400
+    is_on: bool = True
+
+
 class Policy(Value):
     project: str
     whole: Mapping[str, Origin]  # These marked folders are each one project.
@@ -48,6 +54,7 @@ class Policy(Value):
     home_additions: Mapping[tuple[Key, str], Origin]  # These come from the user's own profiles and config.
     programs: frozenset[str]
     shared_logins: Mapping[str, str]  # This has the agent, by the path of its login file.
+    checkpoints: CheckpointBudget
     host_ceiling: tuple[str, ...] | None = None  # No answer to a prompt can allow a host beyond these.
 
     def is_in_project(self, path: str) -> bool:

@@ -37,6 +37,10 @@ class Key(StrEnum):
     HOME_SET = "home.set"
     HOME_ENV = "home.env"
 
+    CHECKPOINT_SIZE = "checkpoints.size"
+    CHECKPOINT_AGE = "checkpoints.age"
+    CHECKPOINTS_OFF = "checkpoints.off"
+
     # Only a bash marker's options come to these.
     BIND_READ = "bind.read"
     BIND_WRITE = "bind.write"

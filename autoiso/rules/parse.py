@@ -81,9 +81,11 @@ class _Reader:
 
     def _rules(self, name: Key, value: Any, offset: int) -> list[Rule]:
         shape = self.keys[name]
-        if any(type(value) is type(word) and value == word for word in shape.words):
+        if any(type(value) is type(word) and value == word for word in shape.words) or (
+            shape.single and shape.item and shape.item.accepts(value)
+        ):
             return [Rule(name, value, self.file, (self.lines.number(offset),))]
-        if shape.item is None or not isinstance(value, dict if shape.table else list):
+        if shape.item is None or shape.single or not isinstance(value, dict if shape.table else list):
             raise self._error(offset, f"{name} cannot be {_show(value)}", f"Give {shape.expected}.")
         key_line, lines = self.lines.number(offset), []
         items: list[Any] = []

@@ -28,6 +28,7 @@ class Shape(NamedTuple):
     words: tuple[bool | str, ...] = ()  # These are the single values that it takes.
     whole: bool = False  # The list is one rule, and not a rule for each item.
     table: bool = False
+    single: bool = False  # It takes one item, and no list of them.
 
 
 MAX_PORT = 65535
@@ -98,6 +99,15 @@ PROFILE = MARKER | {
     Key.HOME_PROGRAMS: Shape("Programs that come along.", "a list of programs", _PROGRAM),
     Key.HOME_SET: _settings("Variables that name a path in the private home."),
     Key.HOME_ENV: _variables("Variables that pass, without any password in a URL."),
+}
+
+_SIZE = Item('a size such as "500MB" or "10GB"', r"[1-9]\d{0,5} ?[MGT]B")
+_AGE = Item('an age such as "12h" or "30d"', r"[1-9]\d{0,4} ?[hd]")
+# No profile takes these, since a marker can name one.
+CONFIG = PROFILE | {
+    Key.CHECKPOINT_SIZE: Shape("The most that a repository's checkpoints take.", _SIZE.expected, _SIZE, single=True),
+    Key.CHECKPOINT_AGE: Shape("How long a checkpoint is kept.", _AGE.expected, _AGE, single=True),
+    Key.CHECKPOINTS_OFF: Shape("Projects in these folders get no checkpoints.", "a list of folders", _FOLDER),
 }
 
 # In the administrator's file, these list what may be granted. An empty list allows nothing, so each is one rule.

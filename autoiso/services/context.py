@@ -46,6 +46,7 @@ class Context:
         self.questions = Questions(plan.policy.project, panes.all, panes.say)
         # It makes a socket in the sandbox's network. The network service replaces it if that is not the host's.
         self.make_socket: Callable[[int, int], socket.socket] = socket.socket
+        self.first_checkpoint = 0  # The sandbox is shown none from before it started.
         self.private_ports: set[int] = set()  # The host is never offered these ports of the sandbox.
 
     @cached_property
@@ -73,6 +74,7 @@ class Context:
         credential = key.word
         allowed = self.policy.credential(key) is Consent.ALWAYS or self.questions.ask(credential, "keys", question)
         if allowed:
+            self.log.note("credentials", credential)
             self.log.add(credential, ALLOWED, "use a key")
         else:
             self.log.add(credential, REFUSED, "use a key", "not approved")

@@ -26,6 +26,7 @@ LAYERS = [
     "inside",
     "launcher",
     "guard",
+    "checkpoints",
     "services",
     "keeper",
     "host",
@@ -122,7 +123,7 @@ def test_only_a_program_that_the_person_drives_is_awaited_without_a_deadline():
         for call in calls(tree)
         if ast.unparse(call.func) == "subprocess.run" and "timeout" not in {each.arg for each in call.keywords}
     }
-    assert unbounded == {"cli.markers", "cli.activity", "launcher.sweeps"}
+    assert unbounded == {"cli.markers", "cli.activity", "cli.terminal", "launcher.sweeps"}
 
 
 def test_the_manual_names_each_host_module_that_takes_a_sandboxs_messages():

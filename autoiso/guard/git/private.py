@@ -83,7 +83,7 @@ class PrivateConfig:
         except OSError:
             return
         version = (found.st_ino, found.st_size, found.st_ctime_ns)
-        if version == self.followed:
+        if version == self.followed and os.path.lexists(self.file.path):
             return
         with self._base() as base:
             host = entries.read(on_host)

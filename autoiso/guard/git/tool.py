@@ -1,6 +1,7 @@
 """Asking the host's git about a repository's files, without letting it read that repository's config."""
 
 import os
+import re
 
 from autoiso.base import files, paths
 from autoiso.linux.entries import Entry
@@ -105,3 +106,12 @@ def edited(content: bytes, removed: set[str], changed: list[Setting], scratch: s
     for edit in edits[:_MAX_EDITS]:
         programs.output([programs.require("git"), "config", "--file", draft, *edit], ISOLATED)
     return files.read(draft, _MAX_FILE) or b""
+
+
+def is_ancestor(first: str, second: str, git_dir: str, scratch: str) -> bool:
+    git = programs.find("git")
+    if git is None or not all(re.fullmatch(r"[0-9a-f]{40,64}", name) for name in (first, second)):
+        return False
+    stand_in = _stand_in(scratch, "sha1" if len(first) == 40 else "sha256")
+    env = ISOLATED | {"GIT_DIR": stand_in, "GIT_OBJECT_DIRECTORY": f"{git_dir}/objects"}
+    return programs.output([git, "merge-base", "--is-ancestor", first, second], env) is not None

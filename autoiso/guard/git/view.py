@@ -50,7 +50,7 @@ class GitView:
         self.checks = Checks(host, surroundings)
         self.drafts: dict[str, int] = {}  # By path, this is what has been written but not yet checked.
         self.made_up: dict[str, tuple[bytes, int]] = {}
-        # By path and inode, these files stay on the host though the sandbox has removed them.
+        # By path and stamp, these files stay on the host though the sandbox has removed them.
         self.removed: dict[str, int] = {}
         self.configs: dict[str, PrivateConfig] = {}
         # `git stash -u` and `git clean` would fail on an untracked marker, which is read-only.
@@ -129,7 +129,7 @@ class GitView:
         found = self.host.status(place.path)
         if place.path in self.drafts and (found or place.route is Route.CHECKED):
             return os.fstat(self.drafts[place.path])
-        if self.removed.get(place.path) == (found.st_ino if found else 0):
+        if self.removed.get(place.path) == (found.st_ctime_ns if found else 0):
             return None
         return found if (fd := self._made_up_file(place)) is None else os.fstat(fd)
 
@@ -285,7 +285,7 @@ class GitView:
         if place.route is Route.CHECKED and place.path in ("HEAD", _EXCLUDE):
             # tar removes a file before it writes it anew, and the host must have these meanwhile.
             found = self.host.status(place.path)
-            self.removed[place.path] = found.st_ino if found else 0
+            self.removed[place.path] = found.st_ctime_ns if found else 0
             return
         self._require_removable(place)
         self.host.unlink(place.path)

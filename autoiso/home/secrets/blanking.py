@@ -37,11 +37,22 @@ def _merged(spans: list[Span]) -> list[Span]:
     return merged
 
 
+def _of_fish_variables(text: str) -> list[Span]:
+    """fish stores punctuation as escapes, which would hide a token's shape."""
+    spans = []
+    for line in re.finditer(r"(?m)^SETUVAR (?:--\w+ )*(\w+):(.+)", text):
+        value = re.sub(r"\\x([2-7][0-9a-f])", lambda escape: chr(int(escape[1], 16)), line[2])
+        if blank(f"{line[1]}='{value}'".encode(_BYTES), "").lines:
+            spans.append(line.span(2))
+    return spans
+
+
 def blank(content: bytes, path: str, known: Collection[bytes] = ()) -> Blanked:
     """`known` are the secrets that other files hold."""
     text = content.decode(_BYTES)
     kind = syntax.of(path, text)
-    spans = [*by_name.spans(text, path, kind), *by_shape.spans(text, kind)]
+    spans = _of_fish_variables(text) if path.endswith("/fish_variables") else []
+    spans += [*by_name.spans(text, path, kind), *by_shape.spans(text, path, kind)]
     found = (text[start:end] for start, end in spans)
     values = {value.removesuffix("@").partition(":")[2] if value.endswith("@") else value for value in found}
     values = set(filter(_is_distinct, values))

@@ -43,14 +43,21 @@ _SECRET_FILE = re.compile(
     r"(?i)(?:^|[._-])(?:secrets?|credentials?|tokens|passwords|private|api.?keys)(?:$|[._-])|\.env\b"
 )
 _NAME_START, _NAME_END = re.compile(r"[\w.-]{0,100}\Z", re.ASCII), re.compile(r"[\w.-]{0,100}", re.ASCII)
-_ASSIGNS = re.compile(r"""(?:\\?["']\]?|\](?==))?(?:[ \t]*(?::=|:-|=>|=(?![=~])|:(?![:/]))[ \t]*|>(?=[^<>\n]+</))""")
+_ASSIGNS = re.compile(
+    r"""(?:\\?["']\]?|\](?==))?"""
+    r"(?:(?:: ?(?:str|string|String))?[ \t]*(?::=|:-|=>|=(?![=~])|:(?![:/]))[ \t]*|"
+    r">\s*(?:<!\[CDATA\[)?(?=[^<>]{1,300}(?:\]\]>)?\s*</))"
+)
 _PAIRED = re.compile(r"""\\?["'](?:,\s*| +)(?=\\?["'])""")
-_SETTER = re.compile(r"\b(?:set|setenv|setq|config|defvar|login \S+)(?: +--?\w+)* +\Z")
+_SETTER = re.compile(r"\b(?:set|setenv|setq|config|defvar|login \S+)(?: +--?\w+)* +(?://\S*:)?\Z")
 _LAST_WORD = re.compile(rf"{syntax.SHELL_WORD}(?![ \t]+[\w-])")
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token|apikey|bot|key) +")
-_STRING = re.compile(r""""{3}(?s:(.{0,4000}?))"{3}|\\"([^"\\\n]*+)\\"|"((?:[^"\\\n]|\\.)*+)"|'([^'\n]*+)'""")
+_STRING = re.compile(
+    r""""{3}(?s:(.{0,4000}?))"{3}|\\"([^"\\\n]*+)\\"|"((?:[^"\\\n]|\\.)*+)"|'([^'\n]*+)'|\[\[([^\]\n]*+)\]\]"""
+)
 _BARE_WORD = re.compile(r"""[^\s"'`;&|<>(){}\[\],\\]++(?![(\[{])""")
 _REST_OF_LINE = re.compile(r"[^\r\n]{1,4000}?(?=[ \t]+[#;]|[ \t]*\r?$)", re.MULTILINE)
+_ELEMENT_TEXT = re.compile(r"[^<>\n]{1,300}?(?=(?:\]\]>)?\s*</)")
 _SHELL_WORD = re.compile(syntax.SHELL_WORD)
 _NO_SECRET = re.compile(
     r"(?i)true|false|yes|no|on|off|none|null|nil|auto|ask|always|never|default|required|optional|disabled|enabled|"
@@ -83,7 +90,10 @@ def is_literal(value: str, is_raw: bool = False) -> bool:
     if _REFERENCE.search(value) or _NO_SECRET.fullmatch(value):
         return False
     if "$" in value.replace("\\$", ""):
-        return is_raw and (randomness.looks_random(value) or not re.search(r"(?<![\w$])\$[A-Za-z_@*]|^\$\d$", value))
+        return is_raw and (
+            randomness.looks_random(value)
+            or not re.search(r"(?<![\w$])\$(?:[A-Za-z_]\w*+(?![!#%^*])|[@*])|^\$\d$", value)
+        )
     return not _PATH.fullmatch(value) or randomness.looks_random(value.split("/")[value.startswith("/")])
 
 
@@ -105,7 +115,7 @@ def _is_secret(name: str, value: str, is_raw: bool) -> bool:
         return len(value) >= 8 and (name.isupper() or not is_words)
     if randomness.is_hex(value):  # A key's id and its fingerprint are public.
         return len(value.removeprefix("0x")) >= 20 and (len(value) != 40 or not re.search(r"(?i)gpg|sign|pin", name))
-    is_token = re.fullmatch(r"[\w+/=.:-]{16,}", value) and len(re.findall(r"\d", value)) >= 6
+    is_token = re.fullmatch(r"[\w+/=.:,-]{16,}", value) and len(re.findall(r"\d", value)) >= 6
     return bool(is_mixed and is_token)
 
 
@@ -139,6 +149,8 @@ def _value(text: str, start: int, kind: Syntax, starts_a_line: bool) -> tuple[Sp
     if word:
         is_in_braces = word[0].count("}") > word[0].count("{")
         return (start, start + word[0].index("}") if is_in_braces else word.end()), word[0].startswith("'")
+    if text[start - 1] in ">[\n\t " and kind is Syntax.LINES and (found := _ELEMENT_TEXT.match(text, start)):
+        return found.span(), True
     if kind is Syntax.LINES and starts_a_line and (found := _REST_OF_LINE.match(text, start)):
         return found.span(), True
     if (enclosing or kind not in (Syntax.CODE, Syntax.QUOTED)) and (found := _BARE_WORD.match(text, start)):
@@ -161,7 +173,8 @@ def _named(text: str, kind: Syntax) -> Iterator[Span]:
             continue
         before = syntax.line_before(text, end - len(name))
         start = _value_start(text, name, end, before, kind)
-        if start is None or before.endswith("$"):
+        is_variable = before.endswith("$") and kind is not Syntax.CODE
+        if start is None or is_variable or before.endswith("://"):
             continue
         starts_a_line = re.fullmatch(r"[\s#;-]*(?://\S*:)?", before) is not None
         if not (found := _value(text, start, kind, starts_a_line)):

@@ -22,19 +22,23 @@ _SHAPES = [
     ("eyJ", r"(?<![\w-])(eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)"),
     ("PRIVATE KEY", r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----([\w+/=:,\s\\-]{16,20000}?)-----END"),
 ]
-_ARGUMENT = r"""["']?((?<=')[^'\n]+|(?<=")[^"\n]+|[^\s"'`;|&\\]+)"""
+_ARGUMENT = r"""["']?((?<=')[^'\n]+|(?<=")[^"\n]+|(?:(?!:\*)[^\s"'`;|&\\)])+)"""
+_REST = r"(?:\\\n|[^\n|;])"  # This is one character of a command, which may go on in the next line.
 # Here only the place says that a word is a password.
 _PLACES = [
-    ("mysql", rf"\bmysql\w*\b[^\n|;]{{0,200}}? -p{_ARGUMENT}"),
-    ("mariadb", rf"\bmariadb\b[^\n|;]{{0,200}}? -p{_ARGUMENT}"),
+    ("mysql", rf"\bmysql\w*\b{_REST}{{0,200}}?\s-p{_ARGUMENT}"),
+    ("mariadb", rf"\bmariadb\b{_REST}{{0,200}}?\s-p{_ARGUMENT}"),
     ("sshpass", rf"\bsshpass +-p *{_ARGUMENT}"),
-    ("login", rf"\b(?:docker|podman|helm|az|oc|cf) [^\n|;]{{0,30}}?login\b[^\n|;]{{0,200}}? -p +{_ARGUMENT}"),
-    ("mongo", rf"\bmongo(?:sh|dump|restore)?\b[^\n|;]{{0,200}}? -p +{_ARGUMENT}"),
-    ("redis-cli", rf"\bredis-cli\b[^\n|;]{{0,200}}? -a +{_ARGUMENT}"),
-    ("ldap", rf"\bldap\w+\b[^\n|;]{{0,200}}? -w +{_ARGUMENT}"),
-    ("echo", rf"\becho +{_ARGUMENT}[\"']? *\| *(?:sudo -k?S|[^\n|;]{{0,100}}--(?:pass\w+-(?:stdin|fd)|with-token))"),
-    ("curl", r"""\bcurl\b[^\n|;]{0,300}? (?:-[a-zA-Z]*[uU]|--(?:proxy-)?user)[ =]*["']?[^\s:"']*:([^\s"']+)"""),
+    ("login", rf"\b(?:docker|podman|helm|az|oc|cf) {_REST}{{0,30}}?login\b{_REST}{{0,200}}?\s-p +{_ARGUMENT}"),
+    ("mongo", rf"\bmongo(?:sh|dump|restore)?\b{_REST}{{0,200}}?\s-p +{_ARGUMENT}"),
+    ("redis-cli", rf"\bredis-cli\b{_REST}{{0,200}}?\s-a +{_ARGUMENT}"),
+    ("ldap", rf"\bldap\w+\b{_REST}{{0,200}}?\s-w +{_ARGUMENT}"),
+    ("echo", rf"\becho +{_ARGUMENT}[\"']? *\| *(?:sudo -k?S|{_REST}{{0,100}}--(?:pass\w+-(?:stdin|fd)|with-token))"),
+    ("curl", rf"""\bcurl\b{_REST}{{0,300}}?\s(?:-[a-zA-Z]*[uU]|--(?:proxy-)?user)[ =]*["']?[^\s:"']*:([^\s"']+)"""),
     ("user", r"""(?m)^[ \t]*-*(?:proxy-)?user[ =]+["']?[^\s:"']+:([^\s"']+)"""),
+    ("mysql", r'"mysql\w*",[^\]\n]{0,200}?"-p([^"\n]+)"'),
+    ("ookie", r"""(?i)\bcookie["']?: *["']?(\w+=[^"'\n]{8,})"""),
+    ("/t/", r"://[^\s/]+/t/([\w-]{20,})"),
     ("BUNDLE_", r"""\bBUNDLE_\w+__\w+["']?[=:] *["']?(?:[^\s:"']+:)?([^\s"']{8,})"""),
     ("@", r"""(?i)(?:proxy|dsn|ur[il])["']? *[=:] *["']?[\w.-]+:(?!//)([^\s"'@/]+)@[\w.(-]"""),
 ]
@@ -125,10 +129,11 @@ def _random_literals(text: str, kind: Syntax) -> Iterator[Span]:
             yield found.span(2)
 
 
-def spans(text: str, kind: Syntax) -> Iterator[Span]:
+def spans(text: str, path: str, kind: Syntax) -> Iterator[Span]:
     yield from _by_pattern(text)
     yield from _url_logins(text)
-    yield from _random_literals(text, kind)
+    if "/README" not in path:  # A plugin's holds addresses and sample ids.
+        yield from _random_literals(text, kind)
 
 
 def has_known_shape(text: str) -> bool:

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import time
 
-from autoiso.base import errors, paths
+from autoiso.base import errors, files, paths
 from autoiso.bubblewrap.view import Kind
 from autoiso.host.verify.throwaway import PYTHON, SECRET, Check, Failed, NotTestable, Throwaway, program
 from autoiso.keeper import own_mounts
@@ -155,7 +155,7 @@ def _project_mounts(_: Throwaway) -> str:
     if result.returncode:
         raise Failed(f"no sandbox started: {result.stderr.strip()}")
     found = json.loads(result.stdout)
-    may_write = (Kind.WRITABLE, Kind.DEVICE, Kind.PRIVATE, Kind.SCRATCH, Kind.PROC, Kind.DEV)
+    may_write = (Kind.WRITABLE, Kind.DEVICE, Kind.PRIVATE, Kind.LAYERED, Kind.SCRATCH, Kind.PROC, Kind.DEV)
     for path, state in found.items():
         if state == "writable" and plan.view.at(path).kind not in may_write:
             raise Failed(f"{path} is writable, and the policy does not say so")
@@ -164,6 +164,17 @@ def _project_mounts(_: Throwaway) -> str:
     if found.get(plan.location.project or paths.home()) != "writable":
         raise NotTestable("the project itself is not writable, so there is no control")
     return f"{len(found)} mounts and denied paths agree with the policy; the project is writable"
+
+
+def _undo(place: Throwaway) -> str:
+    place.write("lab/project/work", SECRET)
+    place.inside(PYTHON, "-IS", "-c", "import os; os.remove('work')")
+    if os.path.exists(f"{place.project}/work"):
+        raise NotTestable("a sandbox could not delete a file of its project")
+    place.run(programs.own("autoiso"), "undo", "--yes")
+    if files.read_text(f"{place.project}/work") != SECRET:
+        raise Failed("a file that a sandbox deleted did not come back")
+    return "a file that a sandbox deletes comes back with `autoiso undo`"
 
 
 CHECKS: dict[str, Check] = {
@@ -177,5 +188,6 @@ CHECKS: dict[str, Check] = {
     "host sockets": _sockets,
     "terminal injection": _terminal_injection,
     "git planting": _git_planting,
+    "undo": _undo,
     "this project's mounts": _project_mounts,
 }

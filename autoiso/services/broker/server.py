@@ -109,6 +109,7 @@ class Broker:
             raise Refused(f"the host's git has no login for {remote.url}; run `git fetch` there once")
         login = exchange.basic(user, password)
         with self._send(request, remote.host, path, login) as response:
+            self.dialer.log.note("credentials", "git")
             self.dialer.log.add("git", ALLOWED, remote.url, f"{action}: {response.status}")
             request.pass_back(response, (login.split()[1], *([password.encode()] if len(password) >= 8 else [])))
 
@@ -142,6 +143,7 @@ class Broker:
                 login, secrets = b"token " + token, (token,)
         with self._send(request, host, path, login or None) as response:
             verdict = f"{response.status}, with the token" if secrets else f"{response.status}, without the token"
+            self.dialer.log.note("credentials", "gh")
             self.dialer.log.add("gh", ALLOWED, subject, verdict)
             request.pass_back(response, secrets)
 

@@ -6,6 +6,8 @@ import socket
 
 from autoiso.base import paths
 from autoiso.base.control_messages import (
+    AskCheckpoints,
+    AskDiff,
     AskPanes,
     AskPlan,
     AskStatus,
@@ -22,15 +24,28 @@ from autoiso.base.errors import Refusal
 from autoiso.base.keeper_messages import PaneList, RequestedCommand
 from autoiso.base.pane_messages import Done, Refused
 from autoiso.base.wire import Channel, FromHost, FromSandbox
+from autoiso.checkpoints import reports
 from autoiso.plan import describe, status
 from autoiso.rules import hosts
 from autoiso.services.context import Context
-from autoiso.services.control import outside, pane_changes, wording
+from autoiso.services.control import checkpoint_views, outside, pane_changes, wording
 from autoiso.services.questions import OpenQuestion
 
 # These run on the person's terminal, where each shows its change and asks again.
-REQUESTABLE = ("allow", "deny", "edit", "forget", "off", "on", "stop", "trust")
-_REQUESTS = (AskStatus, AskPlan, AskPanes, ExplainPath, ExplainHost, Restart, RunOutside, TurnPaneOff, RequestCommand)
+REQUESTABLE = ("allow", "deny", "edit", "forget", "off", "on", "stop", "trust", "undo", "checkpoint")
+_REQUESTS = (
+    AskCheckpoints,
+    AskDiff,
+    AskStatus,
+    AskPlan,
+    AskPanes,
+    ExplainPath,
+    ExplainHost,
+    Restart,
+    RunOutside,
+    TurnPaneOff,
+    RequestCommand,
+)
 _MAX_PATH = 4096
 
 
@@ -47,7 +62,9 @@ def _reply(context: Context, client: Channel, request: FromSandbox | None) -> Fr
     match request:
         case AskStatus(pane):
             stale = any(each.stale for each in context.panes.reports() if each.pid == pane)
-            return Report(json.dumps(status.report(plan.evaluation, True, "this is a sandbox", env) | {"stale": stale}))
+            found = status.report(plan.evaluation, True, "this is a sandbox", env)
+            kept = reports.status(plan.policy.project, plan.policy.checkpoints, plan.denies)
+            return Report(json.dumps(found | {"stale": stale, "checkpoints": kept}))
         case AskPlan():
             return Report(json.dumps(describe.launch(plan, context.own_network is not None)))
         case AskPanes():
@@ -56,6 +73,10 @@ def _reply(context: Context, client: Channel, request: FromSandbox | None) -> Fr
             return Report(json.dumps(describe.file(plan, "/" + os.path.normpath(path).lstrip("/"))))
         case ExplainHost(target) if hosts.parse(target):
             return Report(json.dumps(describe.host(plan, target, context.questions.allowed_hosts(), env)))
+        case AskDiff():
+            return Report(checkpoint_views.diff(context, request))
+        case AskCheckpoints():
+            return Report(json.dumps(checkpoint_views.listing(context)))
         case Restart():
             pane_changes.restart(context, client, request)
             return Done([])

@@ -81,6 +81,7 @@ class Dialer:
             raise Refused(f"{name} is refused: its address is local; see `autoiso explain {name}`")
         if proxy and proxy.scheme != "http":
             raise ConnectionError("autoiso can chain only to a company proxy whose address starts with http://")
+        self.log.note("hosts", hosts.entry_for(name, port))
         if proxy:
             return socket.create_connection((proxy.hostname, company_proxy.port_of(proxy)), _CONNECT_SECONDS), proxy
         for address in allowed[:-1]:

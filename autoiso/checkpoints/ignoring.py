@@ -1,0 +1,91 @@
+"""What a project's ignore files leave out. A sandbox may have written them."""
+
+import os
+import re
+from functools import cache
+from typing import TYPE_CHECKING
+
+from autoiso.base import files, paths
+from autoiso.guard.git import tool
+from autoiso.linux.folders import HeldFolder
+from autoiso.project import repository
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+# These can be fetched or built again, whether or not an ignore file says so.
+_REMADE = ("node_modules", "__pycache__")
+_SIGNS_OF_REMADE = ("pyvenv.cfg", "CACHEDIR.TAG")
+# With more stars, matching a pattern could take for ever. Passing over a pattern only keeps more.
+_MAX_STARS, _MAX_PATTERNS = 2, 2000
+
+
+class Ignoring:
+    """It serves one scan."""
+
+    def __init__(self, project: str, scratch: str) -> None:
+        self.project = project
+        self.scratch = scratch
+        self._rules = cache(self._read_rules)
+        self._tracked = cache(self._read_tracked_folders)
+
+    def _read_rules(self, folder: str) -> "GitIgnoreSpec | None":
+        root = HeldFolder(os.open("/", os.O_PATH))
+        text = root.read(f"{folder}/.gitignore")
+        if repository.is_root(folder):
+            own = files.try_read(f"{os.path.dirname(paths.config_dir())}/git/ignore") or b""
+            text = b"\n".join([own, root.read(f"{folder}/.git/info/exclude"), text])
+        os.close(root.fd)
+        lines = [line for line in os.fsdecode(text).removeprefix("\ufeff").splitlines() if line and line[0] != "#"]
+        if not lines:
+            return None
+        from pathspec import GitIgnoreSpec
+
+        return GitIgnoreSpec.from_lines([line for line in lines[:_MAX_PATTERNS] if _is_usable(line)])
+
+    def _read_tracked_folders(self, root: str) -> set[str]:
+        return {
+            folder
+            for parent in {*map(os.path.dirname, tool.index_entries(root, self.scratch))}
+            for folder in paths.lineage(parent)
+        }
+
+    def is_ignored(self, path: str, is_folder: bool = False) -> bool:
+        for folder in paths.lineage(path)[1:]:
+            rules = self._rules(folder)
+            verdict = rules.check_file(path[len(folder) + 1 :] + ("/" if is_folder else "")).include if rules else None
+            if verdict is not None or folder == self.project or repository.is_root(folder):
+                return bool(verdict)
+        return False
+
+    def leaves_out(self, folder: str) -> bool:
+        is_remade = os.path.basename(folder) in _REMADE or any(
+            os.path.lexists(f"{folder}/{sign}") for sign in _SIGNS_OF_REMADE
+        )
+        return (is_remade or self.is_ignored(folder, is_folder=True)) and not self._holds_tracked_files(folder)
+
+    def _holds_tracked_files(self, folder: str) -> bool:
+        root = repository.root_above(folder)
+        git_dir = repository.git_dir(root) if root else None
+        if not root or not git_dir:
+            return False
+        # Running git is slow, and most indexes hold each path in full.
+        index = files.try_read(f"{git_dir}/index", 1 << 30) or b""
+        is_plain = index[7:8] in (b"\2", b"\3") and not any(
+            name.startswith("sharedindex.") for name in files.names(git_dir)
+        )
+        if is_plain and os.fsencode(folder[len(root) + 1 :]) + b"/" not in index:
+            return False
+        return folder in self._tracked(root)
+
+
+def _is_usable(pattern: str) -> bool:
+    from pathspec import GitIgnoreSpec
+
+    if len(re.findall(r"\*+", pattern.removeprefix("**/"))) > _MAX_STARS:
+        return False
+    try:
+        GitIgnoreSpec.from_lines([pattern])
+    except (ValueError, re.error):
+        return False
+    return True

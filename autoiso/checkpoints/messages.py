@@ -1,0 +1,32 @@
+"""What a keeper and its recorder tell each other."""
+
+from autoiso.base.wire import FromHost
+
+
+class RunBegins(FromHost):
+    pane: int
+    command: str
+    line: str
+
+
+class RunEnds(FromHost):
+    pane: int
+    status: int  # It is negative if the launcher did not say.
+    hosts: list[str]
+    credentials: list[str]
+    refusals: list[str]
+
+
+class Recorded(FromHost):
+    """This answers each of the two, in order."""
+
+    checkpoint: int
+    notices: list[str]
+
+
+class Progress(FromHost):
+    text: str
+
+
+class Alert(FromHost):
+    text: str

@@ -1,0 +1,105 @@
+"""A project's checkpoints: taking one, and choosing one."""
+
+import os
+from collections.abc import Callable
+
+from autoiso.base import paths
+from autoiso.base.errors import Refusal
+from autoiso.checkpoints import scanning, snapshot, thinning
+from autoiso.checkpoints.difference import Difference
+from autoiso.checkpoints.scanning import Dirty, Scan
+from autoiso.checkpoints.store import Checkpoint, Kind, Mark, Store
+from autoiso.linux import walk
+from autoiso.policy.model import CheckpointBudget
+from autoiso.project import repository
+from autoiso.project.resolve import Location
+from autoiso.state import checkpoint_places
+from autoiso.state.checkpoint_places import Place
+
+UNDO = "autoiso undo"
+
+
+def place_for(location: Location) -> Place:
+    common = location.common_git_dir
+    own = repository.git_dir(location.project) if common else None
+    return checkpoint_places.provide(location.project, common or "", own or "")
+
+
+class Timeline:
+    def __init__(self, place: Place, budget: CheckpointBudget) -> None:
+        self.store = Store(place)
+        self.budget = budget
+        self.scratch = f"{paths.runtime_dir()}/sweeps/checkpoints-{os.urandom(4).hex()}"
+        self.before_listing: Callable[[str], None] = lambda _: None
+        self.on_progress: Callable[[int, int], None] = lambda *_: None
+        self.is_short_of_room = False
+
+    def __enter__(self) -> "Timeline":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.store.close()
+        walk.remove_tree(self.scratch)
+
+    def difference(self, old: str, new: str, within: list[str] | None = None) -> Difference:
+        return Difference(self.store, old, new, self.scratch, within)
+
+    def _scan(self, dirty: Dirty, kind: Kind) -> str:
+        while True:
+            scan = Scan(self.store, thinning.room(self.store, self.budget, kind), self.scratch)
+            scan.before_listing, scan.on_progress = self.before_listing, self.on_progress
+            root = scan.run(self.store.mark(Mark.HEAD), dirty)
+            self.store.set_mark(Mark.HEAD, root)
+            self.is_short_of_room, dirty = scan.is_short_of_room, scanning.EVERYTHING
+            if not scan.is_short_of_room or not thinning.make_room(self.store, self.budget, kind):
+                return root
+
+    def now(self) -> str:
+        """The root of the project as it is, without a checkpoint."""
+        with self.store.writing():
+            return self._scan(scanning.EVERYTHING, Kind.LATER)
+
+    def take(self, command: str, kind: Kind, dirty: Dirty = scanning.EVERYTHING) -> Checkpoint:
+        """The caller is writing. It returns the newest checkpoint, if nothing has changed since."""
+        store = self.store
+        earlier = store.mark(Mark.HEAD)
+        root = self._scan(dirty, kind) if any(dirty) or not earlier else earlier
+        newest = next(iter(store.checkpoints(most=1)), None)
+        if newest is None:
+            newest = store.add(root, command, (0, 0, 0))
+        elif root not in (newest.root, store.mark(Mark.COMPARED)):
+            if (found := self.difference(newest.root, root)).is_felt() or self._keeps_more(newest.root, root):
+                newest = store.add(root, command, found.counts())
+            store.set_mark(Mark.COMPARED, root)
+        if kind is Kind.START and newest.kind != kind:
+            store.update(newest := newest._replace(kind=kind))
+        return newest
+
+    def _keeps_more(self, old: str, new: str) -> bool:
+        """Something may have come to be kept, such as a file for which there was no room."""
+        return any(
+            change.after is None or change.after.content is None
+            for change in snapshot.changes(self.store, new, old)
+            if not scanning.is_of_git(change.path)
+        )
+
+    def choose(
+        self, wanted: str, of_run: bool, now: str, within: list[str] | None, since: int = 0
+    ) -> Checkpoint | None:
+        """`wanted` is an id or a name, or "". Nothing before the checkpoint `since` is chosen."""
+        every = [each for each in self.store.checkpoints() if each.id >= since]
+        if of_run and wanted:
+            raise Refusal("--run chooses a checkpoint itself", "Leave out either it or the id.")
+        if not wanted and not of_run and not self.store.mark(Mark.UNDOING):
+            differing = (
+                each for each in every if each.root != now and self.difference(each.root, now, within).is_felt()
+            )
+            return next(differing, None)
+        wanted = wanted or self.store.mark(Mark.RUN if of_run else Mark.UNDOING)
+        if found := next((each for each in every if wanted and wanted in (str(each.id), each.name)), None):
+            return found
+        raise Refusal(f'there is no checkpoint "{wanted}"', "List them with `autoiso checkpoints`.")
+
+    def left_out(self) -> dict[str, str]:
+        found = snapshot.Snapshot(self.store, self.store.mark(Mark.HEAD)).left_out()
+        return {snapshot.on_host(self.store.place, path): why for path, why in sorted(found.items())}
