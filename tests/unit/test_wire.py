@@ -15,7 +15,9 @@ TEXT = st.text(st.characters(exclude_characters="\0", exclude_categories=["Cs"])
 ADDRESSES = st.none() | st.builds(TmuxAddress, TEXT, TEXT, TEXT, st.integers())
 FLAGS, VARIABLES = st.lists(st.tuples(TEXT, TEXT)), st.dictionaries(TEXT, TEXT)
 MESSAGES = (
-    st.builds(Join, st.integers(), TEXT, st.booleans(), TEXT, TEXT, ADDRESSES, TEXT, FLAGS, VARIABLES)
+    st.builds(
+        Join, st.integers(), TEXT, TEXT, st.booleans(), st.booleans(), TEXT, TEXT, ADDRESSES, TEXT, FLAGS, VARIABLES
+    )
     | st.builds(Output, st.booleans(), st.binary())
     | st.builds(Restart, st.dictionaries(st.integers(), TEXT), st.booleans())
 )
