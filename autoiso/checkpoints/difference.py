@@ -3,12 +3,13 @@
 import os
 import re
 import stat
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
 from autoiso.base import files, paths
 from autoiso.checkpoints import snapshot
-from autoiso.checkpoints.snapshot import GIT, TREE, Change, Snapshot
+from autoiso.checkpoints.snapshot import GIT, TREE, Change, Entry, Snapshot
 from autoiso.checkpoints.store import Store
 from autoiso.guard.git import routes, tool
 from autoiso.guard.git.routes import Route
@@ -27,8 +28,12 @@ class RefChange(NamedTuple):
 
 
 class Difference:
-    def __init__(self, store: Store, old: str, new: str, scratch: str, within: list[str] | None = None) -> None:
-        """`within` limits it to those paths."""
+    def __init__(
+        self, store: Store, old: str, new: str, scratch: str, within: list[str] | None, spares: Callable[[str], bool]
+    ) -> None:
+        """`within` limits it to those paths. A file for which `spares` is true counts only if it is gone."""
+        self.spares = spares
+        self.unkept: list[Change] = []  # No undo touches these, since one side lacks their content.
         self.place = store.place
         self.old, self.new = Snapshot(store, old), Snapshot(store, new)
         self.scratch = scratch
@@ -56,9 +61,14 @@ class Difference:
         top = f"{above}/.git"
         if change.path.startswith(f"{GIT}/"):
             top, name, is_in_git = GIT, change.path[len(GIT) + 1 :], "/"
-        if not is_in_git:
+        if (change.before or change.after or Entry(0)).content is None:
+            self.unkept.append(change)
+        elif not is_in_git:
             # A marker holds the person's decisions, which are no part of the work.
-            if os.path.basename(change.path) != paths.MARKER or change.after is None:
+            is_work = os.path.basename(change.path) != paths.MARKER and not self.spares(
+                snapshot.on_host(self.place, change.path)
+            )
+            if is_work or change.after is None:
                 self.files.append(change)
         elif not (earlier := self.old.find(top)) or not earlier.is_folder:
             self.of_git.append(change)
@@ -70,14 +80,14 @@ class Difference:
     def _sort_within_git(self, change: Change, git_dir: str, place: routes.Place) -> None:
         is_worktree, name = routes.is_worktree(place.git_dir), place.name
         is_missing = change.before is not None and (change.after is None or change.after.content is None)
-        if not self.old.find(git_dir) or (
-            change.before and change.before.is_folder and not is_missing and change.after and change.after.is_folder
-        ):
+        if not self.old.find(git_dir):
             return
         sign = f"{git_dir}/{'gitdir' if is_worktree else 'config'}"
         if self.old.find(sign) and not self.new.find(sign):
             self.remade.add(git_dir)
             is_wanted = change.before is not None
+        elif change.before and change.after and change.before.is_folder and change.after.is_folder:
+            is_wanted = True  # Only its mode has changed.
         elif name.startswith(("objects/", "lfs/")):
             # Objects are only ever put back, since another worktree or a reflog may need the new ones.
             is_wanted = change.before is not None and not _DERIVED.fullmatch(name)
@@ -87,6 +97,8 @@ class Difference:
             is_wanted = False
         elif place.route in (Route.PRIVATE, Route.READ_ONLY) or _DERIVED.fullmatch(name):
             is_wanted = False
+        elif name == "logs/refs/stash" and self._other_worktrees(git_dir):
+            is_wanted = is_missing
         elif name == "logs/refs/stash" or (
             not name.startswith("logs") and not self._is_another_worktrees(git_dir, is_worktree)
         ):
@@ -101,18 +113,24 @@ class Difference:
     def _is_another_worktrees(self, git_dir: str, is_worktree: bool) -> bool:
         return git_dir != self.own_git_dir and (is_worktree or git_dir == GIT)
 
-    def _compare_refs(self, git_dir: str) -> None:
-        """A branch that another worktree has checked out is that one's work, unless it is gone."""
-        before, after = refs_in(self.old, git_dir), refs_in(self.new, git_dir)
-        worktrees = self.new.find(f"{git_dir}/worktrees")
-        others = [
+    def _other_worktrees(self, git_dir: str) -> list[str]:
+        folder = self.new.find(f"{git_dir}/worktrees")
+        linked = [
             f"{git_dir}/worktrees/{name}"
-            for name in self.new.listing(worktrees.content if worktrees and worktrees.is_folder else None)
+            for name in self.new.listing(folder.content if folder and folder.is_folder else None)
         ]
-        others = [each for each in (*others, git_dir) if self._is_another_worktrees(each, each != git_dir)]
-        busy = {_text(self.new, f"{each}/HEAD").removeprefix("ref: ") for each in others}
+        return [each for each in (*linked, git_dir) if self._is_another_worktrees(each, each != git_dir)]
+
+    def _compare_refs(self, git_dir: str) -> None:
+        """Where worktrees share the refs, only this one's branch goes back, and whatever is gone."""
+        before, after = refs_in(self.old, git_dir), refs_in(self.new, git_dir)
+        others = self._other_worktrees(git_dir)
+        head = f"{self.own_git_dir if git_dir == GIT else git_dir}/HEAD"
+        own = {_text(state, head) for state in (self.old, self.new)} - {
+            _text(self.new, f"{each}/HEAD") for each in others
+        }
         for name in sorted(before.keys() | after.keys()):
-            if before.get(name) != after.get(name) and not (name in busy and name in after):
+            if before.get(name) != after.get(name) and (not others or f"ref: {name}" in own or name not in after):
                 self.refs.append(RefChange(git_dir, name, before.get(name, ""), after.get(name, "")))
 
     @cached_property
@@ -157,7 +175,7 @@ def verb_of(change: Change) -> str:
 
 
 def shown_path(path: str) -> str:
-    return path[len(TREE) + 1 :] if path.startswith(f"{TREE}/") else f".{path}"
+    return (path[len(TREE) + 1 :] or ".") if f"{path}/".startswith(f"{TREE}/") else f".{path}"
 
 
 def _text(state: Snapshot, path: str) -> str:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _REMADE = ("node_modules", "__pycache__")
 _SIGNS_OF_REMADE = ("pyvenv.cfg", "CACHEDIR.TAG")
 # With more stars, matching a pattern could take for ever. Passing over a pattern only keeps more.
-_MAX_STARS, _MAX_PATTERNS = 2, 2000
+_MAX_STARS, _MAX_PATTERNS, _MAX_NESTED = 2, 2000, 20
 
 
 class Ignoring:
@@ -26,7 +26,7 @@ class Ignoring:
     def __init__(self, project: str, scratch: str) -> None:
         self.project = project
         self.scratch = scratch
-        self._rules = cache(self._read_rules)
+        self._in_force: dict[str, list[tuple[str, GitIgnoreSpec]]] = {}
         self._tracked = cache(self._read_tracked_folders)
 
     def _read_rules(self, folder: str) -> "GitIgnoreSpec | None":
@@ -50,12 +50,20 @@ class Ignoring:
             for folder in paths.lineage(parent)
         }
 
+    def _rules_for(self, folder: str) -> "list[tuple[str, GitIgnoreSpec]]":
+        """Innermost first, each with the folder that it starts from."""
+        unread = [folder]
+        while unread[-1] not in self._in_force and unread[-1] != self.project:
+            unread.append(os.path.dirname(unread[-1]))
+        for each in (each for each in reversed(unread) if each not in self._in_force):
+            outer = [] if each == self.project or repository.is_root(each) else self._in_force[os.path.dirname(each)]
+            self._in_force[each] = [(each, own), *outer[:_MAX_NESTED]] if (own := self._read_rules(each)) else outer
+        return self._in_force[folder]
+
     def is_ignored(self, path: str, is_folder: bool = False) -> bool:
-        for folder in paths.lineage(path)[1:]:
-            rules = self._rules(folder)
-            verdict = rules.check_file(path[len(folder) + 1 :] + ("/" if is_folder else "")).include if rules else None
-            if verdict is not None or folder == self.project or repository.is_root(folder):
-                return bool(verdict)
+        for folder, rules in self._rules_for(os.path.dirname(path)):
+            if (verdict := rules.check_file(path[len(folder) + 1 :] + ("/" if is_folder else "")).include) is not None:
+                return verdict
         return False
 
     def leaves_out(self, folder: str) -> bool:

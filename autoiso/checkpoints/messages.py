@@ -7,6 +7,7 @@ class RunBegins(FromHost):
     pane: int
     command: str
     line: str
+    waits: bool  # Otherwise it may already be running.
 
 
 class RunEnds(FromHost):

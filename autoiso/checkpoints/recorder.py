@@ -14,7 +14,7 @@ from autoiso.checkpoints.messages import Alert, Progress, Recorded, RunBegins, R
 from autoiso.checkpoints.scanning import Dirty
 from autoiso.checkpoints.store import Checkpoint, Kind, Mark
 from autoiso.checkpoints.timeline import UNDO, Timeline, place_for
-from autoiso.linux import inotify
+from autoiso.linux import inotify, process
 from autoiso.linux.loop import Loop
 from autoiso.policy.model import CheckpointBudget
 from autoiso.project.resolve import Location
@@ -24,6 +24,7 @@ _CHANGES = (
     inotify.APPEARED | inotify.DELETE | inotify.MOVED_FROM | inotify.MODIFY | inotify.ATTRIB | inotify.CLOSE_WRITE
 )
 _QUIET_SECONDS, _LATEST_SECONDS = 2, 60
+_MANY = 10
 
 
 class _Watch:
@@ -92,6 +93,7 @@ class Recorder:
     def serve(self) -> None:
         self.loop.add(self.keeper.fileno(), self._hear)
         self._take(Kind.START)  # This goes on while the sandbox starts.
+        self.is_late = process.wait_readable(self.keeper.fileno(), 0)
         self._await_change()
         self.loop.run()
 
@@ -100,15 +102,16 @@ class Recorder:
             self.told_progress = time.monotonic()
             self.keeper.send(Progress(f"taking a checkpoint: {done:,} of {total:,} files"), seconds=0)
 
-    def _take(self, kind: Kind, starts_run: bool = False) -> Checkpoint | None:
+    def _take(self, kind: Kind, starts_run: bool = False, looks: bool = True) -> Checkpoint | None:
         """A failure stops no command. The person is told."""
         if not self.timeline or not self.watch:
             return None
         store, self.told_progress = self.timeline.store, time.monotonic()
         command = ", ".join(dict.fromkeys(each.begun.command for each in self.open.values()))
+        dirty = self.watch.take() if looks else Dirty(set(), set())
         try:
             with store.writing():
-                self.newest = self.timeline.take(errors.printable(command), kind, self.watch.take())
+                self.newest = self.timeline.take(errors.printable(command), kind, dirty)
                 if starts_run:
                     store.set_mark(Mark.RUN, self.newest.id)
             self.trouble = (
@@ -116,6 +119,10 @@ class Recorder:
                 if self.timeline.is_short_of_room
                 else ""
             )
+            if kind is Kind.START and self.timeline.vanished >= _MANY:
+                self.trouble = (
+                    f"the checkpoint lacks {self.timeline.vanished:,} files that were removed while it was taken"
+                )
         except (Refusal, OSError) as error:
             self.trouble = f"no checkpoint was taken: {errors.as_refusal(error).cause}"
             self.watch.dirty = scanning.EVERYTHING
@@ -125,7 +132,9 @@ class Recorder:
     def _hear(self) -> None:
         match self.keeper.receive(RunBegins, RunEnds):
             case RunBegins(pane) as begun:
-                checkpoint = self._take(Kind.START, starts_run=True)
+                # A shell that has not waited may have changed the project since, so the first checkpoint is its own.
+                checkpoint = self._take(Kind.START, starts_run=True, looks=begun.waits or not self.is_late)
+                self.is_late = False
                 self.open[pane] = _Open(begun, time.time(), checkpoint)
                 self.keeper.send(Recorded(checkpoint.id if checkpoint else 0, [self.trouble] if self.trouble else []))
             case RunEnds() as ended:

@@ -52,6 +52,10 @@ def since(
 ) -> dict[str, Any]:
     """What has changed since a checkpoint, which is not before the one with the id `first`."""
     within, now = snapshot.limited_to(timeline.store.place, named), timeline.now()
+    for path, typed in zip(within or (), named, strict=False):
+        roots = [now, *(each.root for each in timeline.store.checkpoints() if each.id >= first)]
+        if not any(snapshot.Snapshot(timeline.store, root).find(path) for root in roots):
+            raise Refusal(f"{typed} is neither there now nor in any checkpoint", "Check the spelling.")
     checkpoint = timeline.choose(wanted, of_run, now, within, first)
     found = timeline.difference(checkpoint.root if checkpoint else now, now, within)
     shown = [change for change in found.files if not is_hidden(snapshot.on_host(found.place, change.path))]
@@ -66,6 +70,11 @@ def since(
         ],
         "staged": found.has_staged_changes,
         "lost_objects": found.lost_objects,
+        "gone_and_not_kept": [
+            shown_path(each.path)
+            for each in found.unkept
+            if each.after is None and not is_hidden(snapshot.on_host(found.place, each.path))
+        ],
         "files": sorted(listed, key=lambda each: (not each["host_runs"], each["path"])),
     }
 

@@ -12,7 +12,7 @@ from autoiso.checkpoints import snapshot
 from autoiso.checkpoints.difference import Difference, RefChange
 from autoiso.checkpoints.snapshot import Change, Entry
 from autoiso.guard.git.sweep import Sweep
-from autoiso.linux import entries, walk
+from autoiso.linux import entries, process, walk
 from autoiso.linux.folders import HeldFolder
 from autoiso.state.journal import Journal
 
@@ -30,6 +30,11 @@ class Restoring:
 
     def _real(self, path: str) -> str:
         return snapshot.on_host(self.place, path)
+
+    def open_files(self) -> list[str]:
+        """A program that has one of these open goes on with the version that is replaced."""
+        changed = {self._real(each.path) for each in self.difference.files if each.after and not each.after.is_folder}
+        return sorted(changed & process.open_files()) if changed else []
 
     def run(self) -> None:
         found = self.difference
@@ -65,7 +70,7 @@ class Restoring:
             journal.remove()
             os.close(lock)
         if found.git_dirs:
-            _forget_removals(self.place.project)
+            _reset_view(self.place.project, any(head.before.startswith("ref: ") for head in found.heads()))
         # The view hides these from a sandbox that has removed them, until they change.
         for file in (f"{git_dir}/{name}" for git_dir in found.git_dirs for name in ("HEAD", "info/exclude")):
             with suppress(OSError), self.root.entry(self._real(file)) as name:
@@ -180,9 +185,12 @@ def _starts_repository(change: Change) -> bool:
     )
 
 
-def _forget_removals(project: str) -> None:
+def _reset_view(project: str, ends_rebase: bool) -> None:
     """The view of git remembers, by a FIFO, that the sandbox has removed the host's config or a hook."""
     for folder in walk.walk(paths.real(paths.private_git_dir(project))):
+        for name in ("rebase-merge", "rebase-apply", "sequencer") if ends_rebase and folder.depth == 1 else ():
+            if folder.entries.pop(name, False):
+                walk.remove_tree(f"{folder.path}/{name}")
         for path in (f"{folder.path}/{name}" for name in folder.entries):
             with suppress(OSError), entries.reach(path) as name:
                 if stat.S_ISFIFO(os.lstat(name).st_mode):

@@ -53,6 +53,7 @@ class Scan:
         self.entries = 0
         self.unread: list[tuple[int, _Folder, str]] = []
         self.is_short_of_room = False
+        self.vanished = 0
 
     def run(self, previous_root: str, dirty: Dirty) -> str:
         try:
@@ -75,7 +76,10 @@ class Scan:
                 on_the_way.add(path)
                 path = path.rpartition("/")[0]
         top = _Folder("", snapshot.get_node(self.store, previous_root))
-        top.folders = {name: Entry(stat.S_IFDIR, content="") for name in snapshot.tops(self.store.place)}
+        tops = snapshot.tops(self.store.place)
+        top.folders = {
+            name: Entry(os.lstat(real).st_mode, content="") for name, real in tops.items() if os.path.isdir(real)
+        }
         visited, waiting = [], [(top, False)]
         while waiting:
             folder, is_all_dirty = waiting.pop()
@@ -149,6 +153,7 @@ class Scan:
             content = self._link_text(real) if entry.is_link else self._chunks(real, entry.size)
         except FileNotFoundError:
             del folder.files[name]
+            self.vanished += 1
         except OSError as error:
             folder.left_out[name] = f"it cannot be read: {error.strerror}"
         else:

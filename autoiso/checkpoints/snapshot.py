@@ -124,7 +124,7 @@ class Snapshot:
 
 
 def changes(store: Store, old: str, new: str) -> list[Change]:
-    """Parents come first. What the old one did not keep is no change, nor is something new that is not kept."""
+    """Parents come first. Nothing is listed below a folder that the old one did not keep."""
     found = []
     waiting: list[tuple[str, str | None, str | None]] = [("", old, new)]
     while waiting:
@@ -135,7 +135,8 @@ def changes(store: Store, old: str, new: str) -> list[Change]:
         )
         for name in sorted(before.keys() | after.keys()):
             first, second = before.get(name), after.get(name)
-            if (first and first.content is None) or (not first and second and second.content is None):
+            if first and first.content is None:
+                found += [] if second and second.content is None else [Change(prefix + name, first, second)]
                 continue
             inner = [entry.content if entry and entry.is_folder else None for entry in (first, second)]
             if inner[0] != inner[1]:

@@ -32,7 +32,9 @@ class Timeline:
         self.scratch = f"{paths.runtime_dir()}/sweeps/checkpoints-{os.urandom(4).hex()}"
         self.before_listing: Callable[[str], None] = lambda _: None
         self.on_progress: Callable[[int, int], None] = lambda *_: None
+        self.spares: Callable[[str], bool] = lambda _: False
         self.is_short_of_room = False
+        self.vanished = 0  # So many files were removed while the last scan was reading them.
 
     def __enter__(self) -> "Timeline":
         return self
@@ -42,7 +44,7 @@ class Timeline:
         walk.remove_tree(self.scratch)
 
     def difference(self, old: str, new: str, within: list[str] | None = None) -> Difference:
-        return Difference(self.store, old, new, self.scratch, within)
+        return Difference(self.store, old, new, self.scratch, within, self.spares)
 
     def _scan(self, dirty: Dirty, kind: Kind) -> str:
         while True:
@@ -50,6 +52,7 @@ class Timeline:
             scan.before_listing, scan.on_progress = self.before_listing, self.on_progress
             root = scan.run(self.store.mark(Mark.HEAD), dirty)
             self.store.set_mark(Mark.HEAD, root)
+            self.vanished = scan.vanished
             self.is_short_of_room, dirty = scan.is_short_of_room, scanning.EVERYTHING
             if not scan.is_short_of_room or not thinning.make_room(self.store, self.budget, kind):
                 return root
@@ -68,20 +71,12 @@ class Timeline:
         if newest is None:
             newest = store.add(root, command, (0, 0, 0))
         elif root not in (newest.root, store.mark(Mark.COMPARED)):
-            if (found := self.difference(newest.root, root)).is_felt() or self._keeps_more(newest.root, root):
+            if (found := self.difference(newest.root, root)).is_felt() or found.unkept:
                 newest = store.add(root, command, found.counts())
             store.set_mark(Mark.COMPARED, root)
         if kind is Kind.START and newest.kind != kind:
             store.update(newest := newest._replace(kind=kind))
         return newest
-
-    def _keeps_more(self, old: str, new: str) -> bool:
-        """Something may have come to be kept, such as a file for which there was no room."""
-        return any(
-            change.after is None or change.after.content is None
-            for change in snapshot.changes(self.store, new, old)
-            if not scanning.is_of_git(change.path)
-        )
 
     def choose(
         self, wanted: str, of_run: bool, now: str, within: list[str] | None, since: int = 0
@@ -90,12 +85,15 @@ class Timeline:
         every = [each for each in self.store.checkpoints() if each.id >= since]
         if of_run and wanted:
             raise Refusal("--run chooses a checkpoint itself", "Leave out either it or the id.")
-        if not wanted and not of_run and not self.store.mark(Mark.UNDOING):
+        if of_run:  # A command that has changed nothing is passed over.
+            last = int(self.store.mark(Mark.RUN) or 0)
+            every = [each for each in every if each.id <= last and each.kind == Kind.START]
+        if not wanted and (of_run or not self.store.mark(Mark.UNDOING)):
             differing = (
                 each for each in every if each.root != now and self.difference(each.root, now, within).is_felt()
             )
             return next(differing, None)
-        wanted = wanted or self.store.mark(Mark.RUN if of_run else Mark.UNDOING)
+        wanted = wanted or self.store.mark(Mark.UNDOING)
         if found := next((each for each in every if wanted and wanted in (str(each.id), each.name)), None):
             return found
         raise Refusal(f'there is no checkpoint "{wanted}"', "List them with `autoiso checkpoints`.")

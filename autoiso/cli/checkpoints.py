@@ -31,6 +31,8 @@ def _split(words: list[str] | None) -> tuple[str, list[str]]:
     words = words or []
     count = len(sys.argv) - sys.argv.index("--") - 1 if "--" in sys.argv else 0
     ids, named = words[: len(words) - count], words[len(words) - count :]
+    if "" in words:
+        raise Refusal("an argument is empty", "Name a checkpoint or a path, or leave it out.")
     if len(ids) > 1:
         raise Refusal(f'"{ids[1]}" is a second id', "Put -- before paths.")
     return "".join(ids), [links.in_real_folder(os.path.abspath(path)) for path in named]
@@ -139,6 +141,7 @@ def _git_lines(found: dict[str, Any], is_undo: bool) -> list[str]:
         lines.append(
             f"{errors.counted(count, 'file')} of git's objects {'come back' if is_undo else 'are gone or repacked'}"
         )
+    lines += [f"{path} is gone, and no checkpoint holds it" for path in found["gone_and_not_kept"]]
     return [paint(line, "yellow") for line in lines]
 
 
@@ -167,6 +170,7 @@ def undo(words: Words = None, run: OfRun = False, yes: Yes = False) -> None:
 
     wanted, named = _split(words)
     with undoing.timeline_here() as timeline:
+        undoing.spare_denied_files(timeline)
         found = reports.since(timeline, wanted, run, named, with_lines=False)
         if found["checkpoint"] is None:
             show("No checkpoint differs from now, so there is nothing to undo.")
@@ -176,16 +180,23 @@ def undo(words: Words = None, run: OfRun = False, yes: Yes = False) -> None:
             *_git_lines(found, is_undo=True),
             *(_file_line(each, _UNDONE[each["change"]]) for each in found["files"]),
         ]
+        if not listed:
+            show("  nothing differs from now")
         for line in listed[:_MOST_SHOWN]:
             typer.echo(f"  {line}")
         if len(listed) > _MOST_SHOWN:
             show(
                 f"  and {len(listed) - _MOST_SHOWN:,} more; `autoiso diff --stat {found['checkpoint']['id']}` lists all"
             )
-        confirm("Undo?", yes)
+        confirm("Undo?", yes or not listed)
         target = timeline.choose(str(found["checkpoint"]["id"]), False, "", None)
         assert target
-        before, moved = undoing.undo(timeline, target, snapshot.limited_to(timeline.store.place, named))
-    for path, kept in moved.items():
+        outcome = undoing.undo(timeline, target, snapshot.limited_to(timeline.store.place, named))
+    for path in set(outcome.changed) - {file["path"] for file in found["files"]}:
+        show(f"{path} changed while you were asked, and has gone back too.", "yellow")
+    for path in outcome.still_open:
+        show(f"A program has {paths.shorten(path)} open, and does not see this. End it, and undo again.", "yellow")
+    for path, kept in outcome.moved.items():
         show(f"No checkpoint holds {paths.shorten(path)} as it was, so that is now {paths.shorten(kept)}.", "yellow")
-    show(f"Undone. `autoiso undo {before.id}` takes this back.")
+    if listed:
+        show(f"Undone. `autoiso undo {outcome.before.id}` takes this back.")

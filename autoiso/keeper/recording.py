@@ -56,7 +56,7 @@ class Recording:
             on_reply(reply)
 
         self.begun[pane.pid] = time.time()
-        self._ask(RunBegins(pane.pid, pane.command, pane.line), note)
+        self._ask(RunBegins(pane.pid, pane.command, pane.line, not pane.is_shell), note)
 
     def end(self, pane: Join, status: int, on_reply: Callable[[list[str]], object]) -> None:
         waiting = [on_reply]
