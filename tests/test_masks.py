@@ -242,6 +242,7 @@ def test_a_large_folder_costs_one_mask_and_many_files_all_get_theirs(world):
 
 
 def test_no_walk_without_a_pattern_and_one_for_all(world):
+    world.write(".config/autoiso/config.toml", '[checkpoints]\noff = ["~/lab"]')
     world.write("lab/app/a/b/c/d/file")
 
     def listings_before_the_command():

@@ -368,7 +368,7 @@ def test_the_log_is_bounded(in_process):
     for number in range(5000):
         book.add("host", log.REFUSED, f"{number}\x1b" + "x" * 5000)
     assert sum(file.stat().st_size for file in in_process.state.rglob("log.jsonl*")) < 2.1 * log.MAX_SIZE
-    assert in_process.autoiso("log").splitlines()[-1].split()[4].startswith("4999\\x1b")
+    assert in_process.autoiso("log").count("4999\\x1b") == 1
 
 
 def test_urgent_data_does_not_stall_or_end_a_stream(world):

@@ -60,6 +60,7 @@ class Join(FromHost):
     command: str
     line: str  # This is the command with its first arguments.
     is_shell: bool
+    can_ask: bool  # The launcher has a terminal of which the sandbox holds only a copy.
     restartable: bool
     terminal: str
     tmux_socket: str

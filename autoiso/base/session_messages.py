@@ -79,3 +79,9 @@ class Crashed(FromSandbox):
     """The spawner sends it to the keeper too. Neither can reach the crash log itself."""
 
     traceback: str
+
+
+class Ask(FromHost):
+    """The keeper has a launcher put a question to the person on the real terminal."""
+
+    question_id: str  # With "", the question has been answered.

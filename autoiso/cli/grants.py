@@ -18,16 +18,20 @@ from autoiso.host import sandboxes
 from autoiso.inside.control import request_instead
 from autoiso.plan.decide import File, Verdict, decide
 from autoiso.plan.plan import Plan
-from autoiso.policy import expand, pattern_entries
+from autoiso.policy import expand, locality, pattern_entries
 from autoiso.policy.evaluate import Evaluation, approve
-from autoiso.project import links, once_writable
+from autoiso.policy.switches import ASK
+from autoiso.project import links, once_writable, resolve
 from autoiso.project.resolve import Location
 from autoiso.rules import editing, hosts
 from autoiso.rules.keys import Key
 from autoiso.rules.parse import parse
 from autoiso.state import approvals
+from autoiso.state.answers import Answers
 
 app = typer.Typer()
+
+_KINDS = ("local", "key", "login", "git", "gh", "ssh_agent", "gpg_agent")
 
 
 @app.command()
@@ -35,10 +39,19 @@ def allow(
     targets: Annotated[list[str] | None, typer.Argument(metavar="PATH|HOST...")] = None,
     write: Annotated[bool, typer.Option("--write", "-w", help="Allow writing too.")] = False,
     registries: Annotated[bool, typer.Option("--registries", help="The hosts that pip, npm and others use.")] = False,
+    credential: Annotated[
+        tuple[str, str] | None, typer.Option(metavar="KIND SUBJECT", help="Answer a credential's question with always.")
+    ] = None,
     yes: Yes = False,
 ) -> None:
-    """Grant paths or hosts to this project, and approve just that."""
+    """Grant paths, hosts or local ports to this project, and approve just that."""
     request_instead()
+    ports = [target for target in targets or () if not write and _is_local_port(target)]
+    if ports or credential:
+        _answer_beforehand([*(("local", _local_subject(port)) for port in ports), *filter(None, [credential])], yes)
+        targets = [target for target in targets or () if target not in ports]
+        if not targets and not registries:
+            return
     additions: dict[Key, list[str]] = {}
     for target in targets or ():
         key, item = _grant_for(target, write)
@@ -52,6 +65,33 @@ def allow(
         _allow_hosts(location, listed, yes)
     if additions:
         _add(location, _project_marker(location), additions, yes, lambda plan: _require_shown(plan, targets or []))
+
+
+def _is_local_port(target: str) -> bool:
+    name, port = hosts.parse(target) or ("", None)
+    return bool(port) and locality.presumed_place(name) is not locality.Place.INTERNET
+
+
+def _local_subject(target: str) -> str:
+    name, port = hosts.parse(target) or ("", None)
+    policy = Evaluation(resolve.locate(paths.working_dir()), []).policy
+    if not locality.may_be_offered(name):
+        raise Refusal(f"{name} is link-local, or no single machine", "Only `local = true` opens such an address.")
+    if policy.local.value not in (ASK, True):
+        raise Refusal(f"{policy.local.origin} has closed this machine and the LAN", "Change `local` there.")
+    return locality.subject(name, port or 0)
+
+
+def _answer_beforehand(answers: list[tuple[str, str]], yes: bool) -> None:
+    """An answer is the person's own, so it lies in autoiso's state and not in a marker."""
+    for kind, subject in answers:
+        if kind not in _KINDS:
+            raise Refusal(f'"{kind}" is no kind of credential', f"Choose from: {', '.join(_KINDS[1:])}.")
+        show(f"+  {kind} {subject}", "green")
+    confirm("Allow that for this project?", yes)
+    for kind, subject in answers:
+        Answers(resolve.locate(paths.working_dir()).project).set(kind, subject, True)
+    show("Allowed, for open panes too. `autoiso forget` takes it back.")
 
 
 def _require_shown(plan: Plan, targets: list[str]) -> None:
@@ -122,7 +162,7 @@ def _add(
     content = old.content or b""
     for key, items in additions.items():
         content = editing.with_items(content, path, key, items)
-    new = old.with_approved_items(content, parse(content, path), additions, evaluation.policy.internet.value)
+    new = old.with_approved_items(content, parse(content, path), additions, evaluation.policy.internet.listed)
     plan = launchable_plan(evaluation, [new if marker is old else marker for marker in evaluation.markers])
     if check:
         check(plan)

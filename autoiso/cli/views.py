@@ -149,7 +149,7 @@ def _verdict(target: str) -> Any:
         return control.report(ExplainHost(target) if is_host else ExplainPath(real))
     plan = make_plan(Evaluation(_here(), []))
     if is_host:
-        return describe.host(plan, target, Answers(plan.location.project).allowed("host"), os.environ)
+        return describe.host(plan, target, Answers(plan.location.project).allowed, os.environ)
     return describe.file(plan, real)
 
 

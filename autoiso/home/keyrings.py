@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from autoiso.base import files, paths
 from autoiso.policy.model import Consent, Policy
-from autoiso.project import links
+from autoiso.project import links, resolve
 from autoiso.rules.keys import Key
 
 if TYPE_CHECKING:
@@ -19,7 +19,18 @@ _GPG_PUBLIC = ("pubring.kbx", "pubring.gpg", "trustdb.gpg", "gpg.conf", "common.
 
 
 def has_ssh_agent(policy: Policy) -> bool:
-    return policy.credential(Key.SSH_AGENT) is not Consent.NEVER and bool(os.environ.get("SSH_AUTH_SOCK"))
+    is_allowed = policy.credential(Key.SSH_AGENT) is not Consent.NEVER
+    return is_allowed and bool(os.environ.get("SSH_AUTH_SOCK") or named_ssh_agents())
+
+
+def named_ssh_agents() -> list[str]:
+    """The sockets that ssh's config names with IdentityAgent, as password managers have it."""
+    config = paths.real(f"{paths.home()}/.ssh/config")
+    content = b"" if resolve.could_be_planted(config) else files.try_read(config) or b""
+    if b"dentity" not in content:
+        return []
+    named = re.findall(r'(?im)^[ \t]*identityagent[ \t=]+"?([~/][^"\r\n]*?)"?[ \t]*\r?$', os.fsdecode(content))
+    return [path for path in dict.fromkeys(map(os.path.expanduser, named)) if os.path.exists(path)]
 
 
 def gpg_home() -> str:

@@ -9,6 +9,7 @@ from autoiso.bubblewrap.view import Ambient, Kind, Mount, View
 from autoiso.home import formats, keyrings, private_data, trees
 from autoiso.home.contents import Contents, Copy, Update
 from autoiso.home.selection import STATE, Selection, Setting
+from autoiso.policy import providers
 from autoiso.policy.model import Policy
 from autoiso.state.private_files import PrivateFile
 
@@ -95,7 +96,9 @@ class Layout:
         from autoiso.home import screening
 
         try:
-            blanked = screening.screen(setting.content or b"", setting.name, known, self.policy.env_passed)
+            blanked = screening.screen(
+                setting.content or b"", setting.name, known, [*self.policy.env_passed, *providers.BUILT_IN]
+            )
         except screening.Withheld as withheld:
             del self.selection.settings[path]
             self.selection.left_out[path] = str(withheld)

@@ -56,6 +56,7 @@ _REQUESTS = (
     AllowHosts,
     FlushLog,
 )
+_SHELL_WAITS_SECONDS = 0.1
 
 
 class Keeper:
@@ -77,6 +78,8 @@ class Keeper:
         for service in self.services:
             service.start()
         self.guard = GuardProcess(self.context, sandbox, self._on_git_config)
+        for service in self.services:
+            service.finish_starting()
         self.holding_still: set[Channel] = set()
         self.awaiting_checkpoint: set[Channel] = set()
         recording.on_progress = self._tell_progress
@@ -172,10 +175,11 @@ class Keeper:
         # So do the services. The guard's answer is heard only after this returns.
         for service in self.services:
             offer.variables.update(service.variables(pane))
+        for service in self.services:
             offer.notices.extend(service.refresh())
 
     def _record_start(self, client: Channel, pane: Join, offer: Joined) -> None:
-        """A command waits for both the guard and its checkpoint. A shell waits for the guard alone."""
+        """A command waits for both the guard and its checkpoint. A shell gives the checkpoint only a moment."""
         guarded: list[Done | Refused] = []
 
         def on_guarded(reply: Done | Refused) -> None:
@@ -183,18 +187,20 @@ class Keeper:
             if client not in self.awaiting_checkpoint:
                 self._welcome(client, pane, offer, reply)
 
-        def on_recorded(reply: Recorded) -> None:
-            if pane.is_shell:
-                for notice in reply.notices:
-                    self.panes.say(notice)
-                return
-            offer.notices.extend(reply.notices)
-            self.awaiting_checkpoint.discard(client)
-            if guarded:
-                self._welcome(client, pane, offer, guarded[0])
+        def stop_waiting() -> None:
+            if client in self.awaiting_checkpoint:
+                self.awaiting_checkpoint.remove(client)
+                if guarded:
+                    self._welcome(client, pane, offer, guarded[0])
 
-        if not pane.is_shell:
-            self.awaiting_checkpoint.add(client)
+        def on_recorded(reply: Recorded) -> None:
+            for notice in reply.notices:
+                (offer.notices.append if client in self.awaiting_checkpoint else self.panes.say)(notice)
+            stop_waiting()
+
+        self.awaiting_checkpoint.add(client)
+        if pane.is_shell:
+            self.loop.later(_SHELL_WAITS_SECONDS, stop_waiting)
         self.guard.ask(PaneOpened(pane.terminal, pane.tmux_socket, pane.tmux), on_guarded)
         self.recording.begin(pane, on_recorded)
 
@@ -243,6 +249,8 @@ class Keeper:
             tmux_pane = Pane(pane.tmux)
             tmux_pane.label("")  # A host shell has that pane again.
             tmux_pane.wait()
+        if pane and pane.can_ask:
+            self.context.questions.leave_terminal()
         if pane:
             awaited.add("recorder")
             self.recording.end(pane, goodbye.status if goodbye else -1, partial(see_off, "recorder"))

@@ -22,7 +22,7 @@ def add(plan: Plan, instance: Instance) -> None:
     for path in (paths.INSIDE_STAGING, paths.INSIDE_PINS):
         view.add(Mount(Kind.SCRATCH, path, "autoiso"))
     for service in SERVICES:
-        for mount in service.mounts(plan):
+        for mount in service.mounts(plan, instance):
             view.by_path.setdefault(mount.path, mount)
 
 
@@ -39,3 +39,5 @@ def write_files(plan: Plan, instance: Instance) -> None:
     for mount in plan.view.by_path.values():
         if mount.kind == Kind.LAYERED:
             files.make_private_dirs(mount.source)
+        elif mount.kind == Kind.SUPPLIED and not files.exists(mount.source):
+            files.write(mount.source, b"", durable=False)  # A service fills it.

@@ -4,7 +4,7 @@ import os
 
 from autoiso.base.keeper_messages import PaneReport, SwitchPanes
 from autoiso.base.pane_messages import Join
-from autoiso.base.session_messages import Notice, Staleness, Switch
+from autoiso.base.session_messages import Ask, Notice, Staleness, Switch
 from autoiso.base.wire import Channel
 from autoiso.keeper import staleness
 from autoiso.keeper.notices import NoticeLimit
@@ -49,6 +49,12 @@ class Panes:
         for launcher, pane in list(self.joined.items()):
             if pane.pid in request.folders:
                 launcher.send(Switch(request.change, request.folders[pane.pid]))
+
+    def ask_on_terminal(self, question_id: str) -> bool:
+        able = [launcher for launcher, pane in list(self.joined.items()) if pane.can_ask]
+        # Each is told to stop, since the one that asks may no longer be the newest.
+        sent = [launcher.send(Ask(question_id), seconds=0) for launcher in (able[-1:] if question_id else able)]
+        return any(sent)
 
     def say(self, text: str) -> None:
         """In tmux the notice goes to the status line, where it disturbs no program."""

@@ -22,6 +22,7 @@ from autoiso.linux import process
 from autoiso.plan import home, network_needs
 from autoiso.plan.plan import Plan, make_plan
 from autoiso.policy.evaluate import Evaluation
+from autoiso.policy.model import Consent
 from autoiso.project import resolve
 from autoiso.rules.keys import Key
 from autoiso.state import approvals, path_sets, renames
@@ -88,6 +89,7 @@ def _provide(request: LaunchRequest) -> "Keeper | KeeperClient":
         ticket.notices = evaluation.notices() + plan.notices
         ticket.env_defaults = sorted({*plan.policy.env_defaults, *home.variables_that_enter(plan.view, plan.home)})
         ticket.env_passed = list(plan.policy.env_passed)
+        ticket.withholds_secrets = plan.policy.credential(Key.ALL_KEYS) is Consent.NEVER
         ticket.env_set = plan.env
         ticket.env_unset = list(plan.policy.env_unset)
         ticket.path_additions = list(plan.policy.home[Key.HOME_PATH])

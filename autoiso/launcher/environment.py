@@ -3,6 +3,8 @@
 from autoiso.base.urls import without_url_passwords
 from autoiso.state.tickets import Ticket
 
+_SECRET_WORDS = ("KEY", "TOKEN", "SECRET", "PASS", "CRED", "AUTH", "SESSION", "COOKIE", "_PWD", "_PAT", "_DSN")
+
 
 def _selected(patterns: list[str], host: dict[str, str]) -> list[str]:
     names = [pattern for pattern in patterns if pattern in host]
@@ -13,7 +15,11 @@ def _selected(patterns: list[str], host: dict[str, str]) -> list[str]:
 
 def inside(ticket: Ticket, host: dict[str, str], service_variables: dict[str, str]) -> dict[str, str]:
     env = {name: without_url_passwords(host[name]) for name in _selected(ticket.env_defaults, host)}
-    env.update({name: host[name] for name in _selected(ticket.env_passed, host)})
+    for name in _selected(ticket.env_passed, host):
+        if not ticket.withholds_secrets:
+            env[name] = host[name]
+        elif not any(word in name.upper() for word in _SECRET_WORDS):
+            env[name] = without_url_passwords(host[name])
     env |= service_variables
     env |= ticket.env_set
     if ticket.path_additions:

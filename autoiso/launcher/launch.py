@@ -74,14 +74,15 @@ class Launch:
             os._exit(0)
         destination.arrive(place)
 
-    def _introduce(self, location: resolve.Location, is_shell: bool, restartable: bool, terminal: str) -> Join:
+    def _introduce(self, location: resolve.Location, is_shell: bool, restartable: bool, streams: "Streams") -> Join:
         return Join(
             pid=os.getpid(),
             command=os.path.basename(self.command.program),
             line=" ".join(self.command.argv)[:300],
             is_shell=is_shell,
+            can_ask=streams.can_ask and not self.pane,
             restartable=restartable,
-            terminal=terminal,
+            terminal=streams.terminal_name,
             tmux_socket=os.environ.get("TMUX", "").rsplit(",", 2)[0],
             tmux=self.pane.address if self.pane else None,
             cwd=location.cwd if self.flags else location.anchor,
@@ -96,7 +97,7 @@ class Launch:
         streams.offer = self.offer
         is_shell = self.command.is_interactive_shell and streams.is_interactive
         restartable = is_shell or bool(pane and pane.leader == os.getpid())
-        introduction = self._introduce(location, is_shell, restartable, streams.terminal_name)
+        introduction = self._introduce(location, is_shell, restartable, streams)
         place = join.join(join.LaunchRequest(location, self.flags), introduction, self.start)
         from autoiso.base.session_messages import Job
         from autoiso.launcher import environment, session

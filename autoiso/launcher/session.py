@@ -6,6 +6,7 @@ import select
 from autoiso.base import errors
 from autoiso.base.pane_messages import LEAVE_VARIABLE, Done, Leave
 from autoiso.base.session_messages import (
+    Ask,
     Crashed,
     Exited,
     HangUp,
@@ -18,7 +19,7 @@ from autoiso.base.session_messages import (
     Switch,
     WantsToLeave,
 )
-from autoiso.base.wire import Channel
+from autoiso.base.wire import Channel, FromHost
 from autoiso.launcher import tmux_pane as labels
 from autoiso.launcher.keeper_client import GUARDED_SECONDS, KeeperClient
 from autoiso.launcher.streams import Streams
@@ -118,7 +119,15 @@ class Session:
 
     def _hear_keeper(self, keeper: Channel) -> bool:
         """Returns False if the pane must end."""
-        match keeper.receive(HangUp, Switch, Staleness, Notice):
+        message = keeper.receive(HangUp, Switch, Staleness, Notice, Ask)
+        if isinstance(message, Ask) and message.question_id:
+            from autoiso.launcher import asking
+
+            return all(map(self._obey, asking.ask(self.streams, keeper, message.question_id)))
+        return self._obey(message)
+
+    def _obey(self, message: FromHost | None) -> bool:
+        match message:
             case HangUp():
                 self.destination = None
                 return False
@@ -175,7 +184,7 @@ class Session:
         if not self.keeper or not self.keeper.channel.send(Leave(status)):
             return
         try:
-            while message := self.keeper.reply(Done, Notice, HangUp, Switch, Staleness, seconds=GUARDED_SECONDS):
+            while message := self.keeper.reply(Done, Notice, HangUp, Switch, Staleness, Ask, seconds=GUARDED_SECONDS):
                 if isinstance(message, Notice):
                     errors.say(message.text)
                 elif isinstance(message, Done):

@@ -9,6 +9,10 @@ from autoiso.base.pane_messages import TerminalMode
 from autoiso.base.wire import Channel
 from autoiso.linux.process import signal
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 CHUNK = 1 << 16
 
 
@@ -48,6 +52,7 @@ class Streams:
     is_interactive = False  # Both input and output are the terminal.
     owns_screen = False  # What the person types goes to the sandbox.
     patience: int | None = None  # After this many milliseconds, `step` wants to run without an event.
+    can_ask = False  # All that the sandbox draws on the terminal passes through this process.
     hung_up = False
     offer = ""
 
@@ -83,6 +88,9 @@ class Streams:
         if number != signal.SIGSTOP:  # That one comes from a debugger or a script, which will undo it.
             stop_self(signal.SIGTSTP)
             send_signal(monitor, signal.SIGCONT)
+
+    def lend(self, action: "Callable[[int], object]") -> None:
+        """Gives the real terminal to `action`. Meanwhile the sandbox can neither read it nor draw."""
 
     def finish(self) -> None:
         if self.file_input:

@@ -11,8 +11,14 @@ from autoiso.launcher.streams import CHUNK, Pump, Streams, stop_self
 from autoiso.linux import process
 from autoiso.linux.process import signal
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 _IFLAG, _OFLAG, _LFLAG, _CC = 0, 1, 3, 6
 _MIRROR_AFTER_MS = 30
+# It ends any unfinished escape, and undoes colours, character sets and margins that could hide a question.
+_PLAIN_TEXT = b"\x18\x1b\\\x1b[0m\x1b(B\x0f\x1b7\x1b[r\x1b8\x1b[?7h\x1b[?2026l\r\n\x1b[J"
 _PASTE_ENABLED = b"\x1b[?2004h"
 
 
@@ -70,6 +76,7 @@ class PrivatePty(Streams):
         self.keys = Pump(self.real, self.master)
         self.is_interactive = terminals[:2] == [0, 1]
         self.mode = "foreground" if self.is_interactive and self._in_foreground() else "background"
+        self.can_ask = 1 in terminals and self._in_foreground()
         self.mirrored = ("", b"")
         self.recent_output = b""
 
@@ -113,6 +120,20 @@ class PrivatePty(Streams):
             self._take_keys()
         monitor.send(GiveTerminal(self.owns_screen))
         monitor.send(Signal(signal.SIGCONT))
+
+    def lend(self, action: "Callable[[int], object]") -> None:
+        if not self._in_foreground():
+            return
+        had_keys = self.owns_screen
+        self._release_keys()
+        os.write(self.real, _PLAIN_TEXT)
+        action(self.real)
+        if had_keys:
+            termios.tcflush(self.real, termios.TCIFLUSH)
+            self._take_keys()
+            # A change of size makes a full-screen program draw itself again.
+            fcntl.ioctl(self.master, termios.TIOCSWINSZ, bytes(8))
+            self._copy_size()
 
     def finish(self) -> None:
         super().finish()

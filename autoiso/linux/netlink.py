@@ -13,6 +13,7 @@ _GET_ADDRESSES, _DIAG_BY_FAMILY = 22, 20
 _ADDRESS_GROUPS = 0x10 | 0x100
 _CHANGE_REQUEST, _CREATE, _NEW_LINK, _NEW_ROUTE = 0x5, 0x400, 16, 24
 _PEER, _OWN = 1, 2
+_LOOPBACK_INDEX = 1
 _LISTENING = {socket.IPPROTO_TCP: 1 << 10, socket.IPPROTO_UDP: 1 << 7}
 
 
@@ -58,22 +59,27 @@ def address_changes() -> socket.socket:
     return channel
 
 
-def listeners(diagnostics: socket.socket, protocol: int) -> Iterator[tuple[str, int]]:
-    """Of the namespace where `diagnostics` was made. Far cheaper than /proc/net/tcp."""
+def listeners(diagnostics: socket.socket, protocol: int) -> Iterator[tuple[str, int, int]]:
+    """Each with its inode. They are those of the namespace where `diagnostics` was made."""
     for family, size in ((socket.AF_INET, 4), (socket.AF_INET6, 16)):
         request = struct.pack("BBxxI", family, protocol, _LISTENING[protocol]) + bytes(48)
         try:
             for message in _dump(diagnostics, _DIAG_BY_FAMILY, request):
-                yield socket.inet_ntop(family, message[8 : 8 + size]), int.from_bytes(message[4:6])
+                yield (
+                    socket.inet_ntop(family, message[8 : 8 + size]),
+                    int.from_bytes(message[4:6]),
+                    struct.unpack_from("I", message, 68)[0],
+                )
         except FileNotFoundError:
             continue  # The kernel was built without it for this protocol.
 
 
-def serve_on_loopback(address: str) -> None:
-    """In a new namespace: `ip link set lo up; ip route add local ADDRESS dev lo`."""
-    loopback = socket.if_nametoindex("lo")
-    route = struct.pack("8BI", socket.AF_INET, 32, 0, 0, 255, 3, 254, 2, 0)
-    route += struct.pack("HH4sHHI", 8, 1, socket.inet_aton(address), 8, 4, loopback)
-    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW) as channel:
-        list(_dump(channel, _NEW_LINK, struct.pack("4xiII", loopback, 1, 1), _CHANGE_REQUEST))
-        list(_dump(channel, _NEW_ROUTE, route, _CHANGE_REQUEST | _CREATE))
+def serve_on_loopback(channel: socket.socket, address: str) -> None:
+    """In the namespace where `channel` was made: `ip link set lo up; ip route add local ADDRESS dev lo`."""
+    packed = ipaddress.ip_address(address).packed
+    route = struct.pack(
+        "8BI", socket.AF_INET if len(packed) == 4 else socket.AF_INET6, len(packed) * 8, 0, 0, 255, 3, 254, 2, 0
+    )
+    route += struct.pack("HH", 4 + len(packed), 1) + packed + struct.pack("HHI", 8, 4, _LOOPBACK_INDEX)
+    list(_dump(channel, _NEW_LINK, struct.pack("4xiII", _LOOPBACK_INDEX, 1, 1), _CHANGE_REQUEST))
+    list(_dump(channel, _NEW_ROUTE, route, _CHANGE_REQUEST | _CREATE))

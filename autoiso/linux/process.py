@@ -7,6 +7,7 @@ import time
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import signal as signal
+    from collections.abc import Iterator
 else:
     import _signal as signal  # The public module imports enum, which is slow.
 
@@ -68,6 +69,24 @@ def terminal_device(terminal: str) -> int:
     """The number that `stat_fields` gives for a path such as /dev/pts/3. It is the same on the host and inside."""
     number = os.path.basename(terminal)
     return os.makedev(_PTS_MAJOR, int(number)) if number.isdigit() else -1
+
+
+def _descriptors() -> "Iterator[tuple[int, str]]":
+    """What each of the user's own processes has open."""
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            for fd in os.listdir(f"/proc/{pid}/fd"):
+                yield int(pid), os.readlink(f"/proc/{pid}/fd/{fd}")
+        except OSError:
+            continue
+
+
+def holder_of_socket(inode: int) -> int | None:
+    return next((pid for pid, name in _descriptors() if name == f"socket:[{inode}]"), None)
+
+
+def open_files() -> set[str]:
+    return {name for _, name in _descriptors()}
 
 
 def is_stopped(pid: int) -> bool:

@@ -13,6 +13,7 @@ from autoiso.plan.plan import Plan
 from autoiso.policy import locality, patterns
 from autoiso.policy.locality import Place
 from autoiso.policy.model import Policy
+from autoiso.policy.switches import ASK
 from autoiso.rules import hosts
 
 _ASK_ADMIN = "ask the administrator"
@@ -26,13 +27,14 @@ class Destination(Value):
     name: str
     port: int | None
     place: Place
-    answered: tuple[str, ...]  # The person has allowed these hosts beyond the policy's list.
+    answered: tuple[str, ...]  # The person has allowed these beyond the policy's list: hosts, or local ports.
     host_environment: Mapping[str, str]
 
 
 class Verdict(StrEnum):
     ALLOWED = "allowed"
     REFUSED = "refused"
+    ASKED = "you are asked first"
     DENIED = "denied"
     HIDDEN = "hidden"
     READ_ONLY = "read-only"
@@ -100,10 +102,26 @@ def _nearby(policy: Policy, subject: Destination) -> Decision:
         change = _unless_by_admin(origin, "autoiso edit, to set internet = true")
         return Decision(Verdict.REFUSED, f"{origin}, since {server} at port {port} would lead to the internet", change)
     on_loopback = subject.place is Place.LOOPBACK
-    if local.value is True or (on_loopback and port in (local.value or ())):
+    if local.value == ASK and locality.may_be_offered(subject.name):
+        named = locality.subject(subject.name, port or 0)
+        if named in subject.answered or port in _proxy_ports(subject):
+            return Decision(
+                Verdict.ALLOWED,
+                "your answer to a prompt" if named in subject.answered else "your proxy",
+                "autoiso forget",
+            )
+        return Decision(Verdict.ASKED, local.origin, f"autoiso allow {named if port else subject.name + ':PORT'}")
+    if local.value is True or (on_loopback and port in local.listed):
         return Decision(Verdict.ALLOWED, local.origin, "autoiso edit, to set local = false")
     wanted = f"add {port} to local" if on_loopback and port else "set local = true"
     return Decision(Verdict.REFUSED, local.origin, _unless_by_admin(local.origin, f"autoiso edit, to {wanted}"))
+
+
+def _proxy_ports(subject: Destination) -> list[int]:
+    """With the internet open, the person's proxy is the way there."""
+    proxies = filter(None, (company_proxy.for_scheme(subject.host_environment, scheme) for scheme in ("http", "https")))
+    named = locality.subject(subject.name, 0)
+    return [company_proxy.port_of(each) for each in proxies if locality.subject(each.hostname or "", 0) == named]
 
 
 def _on_the_internet(policy: Policy, subject: Destination) -> Decision:

@@ -1,7 +1,7 @@
 """A policy and a plan as plain data, for `status` and `explain` on either side of the sandbox."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from autoiso.base import paths
@@ -25,10 +25,13 @@ def file(plan: Plan, path: str) -> dict[str, str]:
     return explanation(path, decide(with_link_targets(plan), File(path)))
 
 
-def host(plan: Plan, target: str, answered: list[str], host_environment: Mapping[str, str]) -> dict[str, str]:
+def host(
+    plan: Plan, target: str, answered: Callable[[str], list[str]], host_environment: Mapping[str, str]
+) -> dict[str, str]:
     """No name is looked up."""
     name, port = hosts.parse(target) or ("", None)
-    subject = Destination(name, port, locality.presumed_place(name), tuple(answered), host_environment)
+    place = locality.presumed_place(name)
+    subject = Destination(name, port, place, tuple(answered(place.kind_of_answer)), host_environment)
     return explanation(target, decide(plan, subject))
 
 

@@ -20,8 +20,10 @@ def finish_under(merger: Merger, rules: list[Rule]) -> Policy:
     folders = {access: _folders(limits[key], merger.inputs) for key, access in _ACCESS.items() if key in limits}
     policy = _cap_files(merger.finish(), folders, merger.users_own)
     if Key.PUBLISH in limits:
-        allowed = set(limits[Key.PUBLISH].ports)
-        policy = policy.replace(publish={port: origin for port, origin in policy.publish.items() if port in allowed})
+        allowed = set(limits[Key.PUBLISH].texts)
+        policy = policy.replace(
+            publish={port: origin for port, origin in policy.publish.items() if str(port) in allowed}
+        )
     if Key.ENV_PASS in limits:
         policy = _cap_variables(policy, limits[Key.ENV_PASS].texts, merger.users_own)
     if Key.INTERNET in limits and isinstance(limits[Key.INTERNET].value, tuple):

@@ -55,16 +55,16 @@ class Marker(NamedTuple):
         return self._replace(record=approvals.approval(self.rules))
 
     def with_approved_items(
-        self, content: bytes, rules: list[Rule], items: dict[Key, list[str]], in_force: bool | tuple[str, ...]
+        self, content: bytes, rules: list[Rule], items: dict[Key, list[str]], in_force: tuple[str, ...]
     ) -> "Marker":
         """The marker after the person added `items`. Whatever else waits for approval goes on waiting.
 
-        `in_force` is the policy's value of `internet`.
+        `in_force` are the hosts that the policy lists.
         """
         added = [rule for rule in rules if rule.value in items.get(rule.key, ())]
         approved, held = self.record.approved, self.record.held
         for rule in (rule for rule in rules if rule.key == Key.INTERNET and rule.key in items):
-            wanted = {*items[rule.key], *(in_force if isinstance(in_force, tuple) else ())}
+            wanted = {*items[rule.key], *in_force}
             added.append(rule._replace(value=tuple(host for host in rule.texts if host in wanted)))
             approved, held = (tuple(r for r in each if r.key != rule.key) for each in (approved, held))
         record = Record((*approved, *added), held, "", time.time_ns())

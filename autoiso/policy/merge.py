@@ -4,8 +4,9 @@ import os
 from typing import assert_never
 
 from autoiso.base import paths
-from autoiso.policy import expand, profiles, switches
-from autoiso.policy.model import Access, CheckpointBudget, Grant, Policy
+from autoiso.base.errors import Refusal
+from autoiso.policy import expand, profiles, providers, switches
+from autoiso.policy.model import Access, ApiKey, CheckpointBudget, Grant, Policy
 from autoiso.policy.patterns import PatternList
 from autoiso.policy.switches import Consent, CredentialSwitch, NetworkSwitch
 from autoiso.project.resolve import Location
@@ -20,6 +21,7 @@ _ACCESS = {
     **dict.fromkeys((Key.WRITE, Key.BIND_WRITE), Access.WRITE),
     **dict.fromkeys((Key.DEVICES, Key.BIND_DEVICES), Access.DEVICE),
 }
+_CONSENTS = {"false": Consent.NEVER, "ask": Consent.ASK, "true": Consent.ALWAYS}
 _UNITS = {"MB": 10**6, "GB": 10**9, "TB": 10**12, "h": 3600, "d": 86400}
 # These tell of other projects, so even a built-in profile's count as a grant.
 _GIVEN_AWAY = (Key.HOME_CACHES, Key.HOME_HISTORY)
@@ -38,8 +40,9 @@ class Merger:
         self.downgrades: dict[str, Origin] = {}
         self.pattern_lists: list[PatternList] = []
         self.internet: NetworkSwitch[str] = NetworkSwitch(True, switches.DEFAULT)
-        self.local: NetworkSwitch[int] = NetworkSwitch(True, switches.DEFAULT)
-        self.publish: dict[int, Origin] = {}
+        self.local: NetworkSwitch[int] = NetworkSwitch(switches.ASK, switches.DEFAULT)
+        self.publish: dict[int | str, Origin] = {}
+        self.api_keys: dict[str, ApiKey] = {}
         self.credentials = dict.fromkeys(keys.CREDENTIALS, CredentialSwitch(Consent.ASK, switches.DEFAULT))
         self.env_defaults: set[str] = set()
         self.env_passed: dict[str, Origin] = {}
@@ -67,7 +70,11 @@ class Merger:
     def restrict(self, rules: list[Rule], base: str) -> None:
         """Applies a layer that may only take away."""
         for rule in self._with_profiles(rules, set()):
-            if rule.key is Key.READ and (path := self._path(rule.text, base)):
+            if rule.key is Key.ALL_KEYS:
+                self._cap_api_keys(list(self.api_keys), Consent.of(rule), rule)
+            if rule.key is Key.API_KEY and rule.texts[1] in ("false", "ask"):
+                self._cap_api_keys([rule.texts[0]], _CONSENTS[rule.texts[1]], rule)
+            elif rule.key is Key.READ and (path := self._path(rule.text, base)):
                 self.downgrades[path] = rule.origin()
             elif rule.key is Key.BIND_READ:
                 self.downgrades[rule.texts[1]] = rule.origin()
@@ -90,6 +97,7 @@ class Merger:
             internet=self.internet,
             local=self.local,
             publish=self.publish,
+            api_keys=self.api_keys,
             credentials=self.credentials,
             env_defaults=frozenset(self.env_defaults),
             env_passed=self.env_passed,
@@ -147,9 +155,11 @@ class Merger:
             case Key.LOCAL:
                 self.local = self.local.overridden(switches.local_of(rule))
             case Key.PUBLISH:
-                self.publish[rule.port] = rule.origin()
-            case Key.GIT | Key.GH | Key.SSH_AGENT | Key.GPG_AGENT:
+                self.publish[rule.value if isinstance(rule.value, str) else rule.port] = rule.origin()
+            case Key.GIT | Key.GH | Key.SSH_AGENT | Key.GPG_AGENT | Key.ALL_KEYS:
                 self.credentials[key] = CredentialSwitch(Consent.of(rule), rule.origin())
+            case Key.API_KEY:
+                self._add_api_key(rule)
             case Key.ENV_PASS:
                 self.env_passed[rule.text] = rule.origin()
             case Key.ENV_SET:
@@ -207,6 +217,22 @@ class Merger:
                 self.notices.append(f"{rule.origin()}: ${unset} is not set, so {rule.text} is left out")
         else:
             self.grants[path] = Grant(path, _ACCESS[rule.key], rule.origin(), optional=rule.is_built_in)
+
+    def _add_api_key(self, rule: Rule) -> None:
+        name, allow, listed, *command = rule.texts
+        outer = self.api_keys.get(name, ApiKey((), None, (), rule.origin()))
+        named = tuple(listed.lower().split()) or outer.hosts
+        if not named and name not in providers.BUILT_IN and allow != "false":
+            raise Refusal(f"{rule.origin()}: keys.{name} names no host", 'Add hosts = ["api.example.com"] to it.')
+        self.api_keys[name] = ApiKey(
+            named, _CONSENTS.get(allow, outer.consent), tuple(command) or outer.command, rule.origin()
+        )
+
+    def _cap_api_keys(self, names: list[str], most: Consent, rule: Rule) -> None:
+        for name in names:
+            known = self.api_keys.get(name, ApiKey((), None, (), rule.origin()))
+            if most < (self.credentials[Key.ALL_KEYS].value if known.consent is None else known.consent):
+                self.api_keys[name] = known._replace(consent=most, origin=rule.origin())
 
     def _share_login(self, rule: Rule, base: str) -> None:
         agent = os.path.basename(rule.file).removeprefix("profile ").removesuffix(".toml")

@@ -28,6 +28,13 @@ class Grant(NamedTuple):
     optional: bool = False  # There is no notice if it is missing.
 
 
+class ApiKey(NamedTuple):
+    hosts: tuple[str, ...]  # It is empty for a built-in key that goes to its provider.
+    consent: Consent | None  # With None, `credentials.keys` decides.
+    command: tuple[str, ...]
+    origin: Origin
+
+
 class CheckpointBudget(NamedTuple):
     size: int = 10_000_000_000
     seconds: int = 30 * 86400
@@ -43,7 +50,8 @@ class Policy(Value):
     pattern_lists: tuple[PatternList, ...]
     internet: NetworkSwitch[str]
     local: NetworkSwitch[int]
-    publish: Mapping[int, Origin]
+    publish: Mapping[int | str, Origin]  # Each is a port of the loopback, or an address with a port.
+    api_keys: Mapping[str, ApiKey]
     credentials: Mapping[Key, CredentialSwitch]
     env_defaults: frozenset[str]
     env_passed: Mapping[str, Origin]
@@ -65,6 +73,17 @@ class Policy(Value):
 
     def credential(self, key: Key) -> Consent:
         return self.credentials[key].value
+
+    def passes(self, name: str) -> bool:
+        """Whether the person has given that variable its value inside."""
+        patterns = (pattern.partition("*") for pattern in self.env_passed)
+        return name in self.env_set or any(
+            name == start or (star and name.startswith(start) and name.endswith(end)) for start, star, end in patterns
+        )
+
+    def consent_for_key(self, name: str) -> Consent:
+        general, own = self.credential(Key.ALL_KEYS), self.api_keys.get(name)
+        return general if general is Consent.NEVER or own is None or own.consent is None else own.consent
 
     def writable_folders(self) -> list[str]:
         granted = [path for path, grant in self.grants.items() if grant.access is Access.WRITE]

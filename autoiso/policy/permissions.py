@@ -9,6 +9,7 @@ from autoiso.rules.keys import Key
 from autoiso.rules.rule import Origin
 
 _MAX_EXCEPTIONS_SHOWN = 8
+_CONSENT_WORDS = {Consent.NEVER: "off", Consent.ASK: "ask", Consent.ALWAYS: "on"}
 GIVEN_AWAY = {
     Key.HOME_CACHES: "read your package caches, with the private packages of other projects",
     Key.HOME_HISTORY: "read your shell history and visited folders, with secrets blanked",
@@ -46,11 +47,11 @@ class Covered(Permission):
 
 class NetworkReach(Permission):
     key: Key
-    is_open: bool | None  # None means that only what is listed is open.
+    is_open: bool | str | None  # It may be "ask". None means that only what is listed is open.
 
     def describe(self) -> str:
         listed = "only listed hosts" if self.key is Key.INTERNET else "only listed ports"
-        return f"{self.key.word}: " + {True: "on", False: "off", None: listed}[self.is_open]
+        return f"{self.key.word}: " + {True: "on", False: "off", "ask": "ask", None: listed}[self.is_open]
 
 
 class Listed(Permission):
@@ -66,12 +67,20 @@ class CredentialUse(Permission):
     consent: Consent
 
     def describe(self) -> str:
-        words = {Consent.NEVER: "off", Consent.ASK: "ask", Consent.ALWAYS: "on"}
-        return f"credential {self.key.word}: {words[self.consent]}"
+        return f"credential {self.key.word}: {_CONSENT_WORDS[self.consent]}"
+
+
+class KeyUse(Permission):
+    name: str
+    hosts: tuple[str, ...]
+    consent: Consent
+
+    def describe(self) -> str:
+        return f"send ${self.name} to {', '.join(self.hosts) or 'its provider'}: {_CONSENT_WORDS[self.consent]}"
 
 
 class PublishedPort(Permission):
-    port: int
+    port: int | str
 
     def describe(self) -> str:
         return f"publish port {self.port}"
@@ -128,6 +137,8 @@ def of(policy: Policy) -> dict[Permission, Origin]:
     found |= _reach(Key.INTERNET, policy.internet) | _reach(Key.LOCAL, policy.local)
     for key, switch in policy.credentials.items():
         found[CredentialUse(key, switch.value)] = switch.origin
+    for name, api_key in policy.api_keys.items():
+        found[KeyUse(name, api_key.hosts, policy.consent_for_key(name))] = api_key.origin
     for port, origin in policy.publish.items():
         found[PublishedPort(port)] = origin
     for pattern, origin in policy.env_passed.items():
@@ -154,7 +165,7 @@ def _covered(entries: PatternList) -> dict[Permission, Origin]:
 
 
 def _reach(key: Key, switch: NetworkSwitch[str] | NetworkSwitch[int]) -> dict[Permission, Origin]:
-    if isinstance(switch.value, bool):
+    if not isinstance(switch.value, tuple):
         return {NetworkReach(key, switch.value): switch.origin}
     listed: list[Permission] = [NetworkReach(key, None), *(Listed(key, item) for item in switch.value)]
     return dict.fromkeys(listed, switch.origin)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from enum import IntEnum
-from typing import Generic, NamedTuple, TypeVar
+from typing import Final, Generic, Literal, NamedTuple, TypeVar
 
 from autoiso.rules.rule import Origin, Rule
 
 Item = TypeVar("Item", str, int)
 DEFAULT = Origin("default")
+ASK: Final = "ask"
 
 
 class Consent(IntEnum):
@@ -28,8 +29,12 @@ class CredentialSwitch(NamedTuple):
 
 
 class NetworkSwitch(NamedTuple, Generic[Item]):
-    value: bool | tuple[Item, ...]  # A list of hosts or ports lies between False and True.
+    value: bool | tuple[Item, ...] | Literal["ask"]  # A list, or asking, lies between False and True.
     origin: Origin
+
+    @property
+    def listed(self) -> tuple[Item, ...]:
+        return self.value if isinstance(self.value, tuple) else ()
 
     def overridden(self, inner: "NetworkSwitch[Item]") -> "NetworkSwitch[Item]":
         """The inner switch wins, but two lists add up."""
@@ -44,6 +49,10 @@ class NetworkSwitch(NamedTuple, Generic[Item]):
             return self
         if limit.value is False or self.value is True:
             return limit
+        if limit.value == ASK:
+            return limit
+        if self.value == ASK:  # A listed port is open unasked, which the person has not approved.
+            return NetworkSwitch(False, limit.origin)
         both = intersect(self.value, limit.value)
         return self if both == self.value else NetworkSwitch(both, limit.origin)
 
@@ -53,6 +62,8 @@ def internet_of(rule: Rule) -> NetworkSwitch[str]:
 
 
 def local_of(rule: Rule) -> NetworkSwitch[int]:
+    if rule.value == ASK:
+        return NetworkSwitch(ASK, rule.origin())
     return NetworkSwitch(rule.value if isinstance(rule.value, bool) else rule.ports, rule.origin())
 
 

@@ -20,6 +20,16 @@ def parse(text: str) -> tuple[str, int | None] | None:
     return match[1], int(match[2]) if match[2] else None
 
 
+def address_and_port(text: str) -> tuple[str, int] | None:
+    import ipaddress
+
+    name, port = parse(text) or ("", None)
+    try:
+        return (str(ipaddress.ip_address(name.strip("[]"))), port) if port else None
+    except ValueError:
+        return None
+
+
 def entry_for(name: str, port: int) -> str:
     """The narrowest entry of a list that allows this."""
     return name if port in DEFAULT_PORTS else f"{name}:{port}"

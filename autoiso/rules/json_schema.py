@@ -4,15 +4,16 @@ import json
 from typing import Any
 
 from autoiso.rules import schema
+from autoiso.rules.keys import Key
 from autoiso.rules.schema import Item, Shape
 
 Json = dict[str, Any]
 
 
 def _item(item: Item) -> Json:
-    if item.pattern:
-        return {"type": "string", "pattern": f"^(?:{item.pattern})$"}
-    return {"type": "integer", "minimum": 1, "maximum": schema.MAX_PORT}
+    text = {"type": "string", "pattern": f"^(?:{item.pattern})$"}
+    port = {"type": "integer", "minimum": 1, "maximum": schema.MAX_PORT}
+    return text if not item.accepts(1) else {"anyOf": [port, text]} if item.pattern else port
 
 
 def _value(shape: Shape) -> Json:
@@ -31,6 +32,11 @@ def _table() -> Json:
     return {"type": "object", "additionalProperties": False, "properties": {}}
 
 
+def _api_keys(shape: Shape) -> Json:
+    fields = _table() | {"properties": {name: _value(each) for name, each in schema.KEY_FIELDS.items()}}
+    return {"description": shape.meaning, "type": "object", "additionalProperties": fields}
+
+
 def render() -> str:
     top: Json = {
         "$schema": "http://json-schema.org/draft-07/schema#",
@@ -38,7 +44,7 @@ def render() -> str:
     } | _table()
     for key, shape in schema.MARKER.items():
         table = top["properties"].setdefault(key.section, _table()) if key.section else top
-        table["properties"][key.word] = _value(shape)
+        table["properties"][key.word] = _api_keys(shape) if key is Key.API_KEY else _value(shape)
     return json.dumps(top, indent=2)
 
 

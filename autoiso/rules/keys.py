@@ -19,6 +19,8 @@ class Key(StrEnum):
     GH = "credentials.gh"
     SSH_AGENT = "credentials.ssh_agent"
     GPG_AGENT = "credentials.gpg_agent"
+    ALL_KEYS = "credentials.keys"
+    API_KEY = "keys"
     ENV_PASS = "env.pass"
     ENV_SET = "env.set"
 
@@ -81,4 +83,4 @@ HOME_LISTS = (
 # A rule with one of these keys never grants, so it applies without approval.
 ONLY_RESTRICTING = (Key.DENY, Key.PROTECT, Key.ONLY_PROJECT, Key.ENV_UNSET)
 # A rule with one of these keys can take something away, so it stays in force if it leaves its marker.
-RESTRICTING = (Key.USE, Key.READ, Key.BIND_READ, *ONLY_RESTRICTING, *SWITCHES)
+RESTRICTING = (Key.USE, Key.API_KEY, Key.READ, Key.BIND_READ, *ONLY_RESTRICTING, *SWITCHES)

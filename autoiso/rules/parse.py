@@ -69,7 +69,9 @@ class _Reader:
         rules = []
         for word, value in table.items():
             name, offset = prefix + word, self.lines.after(start, word)
-            if name in self.keys:
+            if name == Key.API_KEY and name in self.keys and isinstance(value, dict):
+                rules += [self._api_key(each, fields, self.lines.after(offset, each)) for each, fields in value.items()]
+            elif name in self.keys:
                 rules += self._rules(Key(name), value, offset)
             elif name not in self.sections:
                 raise self._error(offset, f'unknown key "{name}"', self._suggestion(name))
@@ -78,6 +80,30 @@ class _Reader:
             else:
                 raise self._error(offset, f"{name} must be a table", f"Write [{name}] above its keys.")
         return rules
+
+    def _api_key(self, name: str, fields: Any, offset: int) -> Rule:
+        shapes = schema.KEY_FIELDS | (schema.KEY_COMMAND if self.keys is schema.CONFIG else {})
+        if not re.fullmatch(schema.VARIABLE_NAME, name) or not isinstance(fields, dict):
+            raise self._error(offset, f"{_show(name)} is not a variable with a table", "Write [keys.MY_API_KEY].")
+        for field, value in fields.items():
+            place, shape = self.lines.after(offset, field), shapes.get(field)
+            if shape is None:
+                hint = (
+                    "Only config.toml can name a command."
+                    if field == "command"
+                    else f"Known here: {', '.join(shapes)}."
+                )
+                raise self._error(place, f'unknown key "keys.{name}.{field}"', hint)
+            is_list = shape.item and isinstance(value, list) and value and all(map(shape.item.accepts, value))
+            if not is_list and not any(type(value) is type(word) and value == word for word in shape.words):
+                raise self._error(place, f"keys.{name}.{field} cannot be {_show(value)}", f"Give {shape.expected}.")
+        words = (
+            name,
+            str(fields.get("allow", "")).lower(),
+            " ".join(fields.get("hosts", ())),
+            *fields.get("command", ()),
+        )
+        return Rule(Key.API_KEY, words, self.file, (self.lines.number(offset),))
 
     def _rules(self, name: Key, value: Any, offset: int) -> list[Rule]:
         shape = self.keys[name]

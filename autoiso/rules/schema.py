@@ -16,8 +16,12 @@ class Item(NamedTuple):
     def accepts(self, value: object) -> bool:
         if not self.pattern:
             return type(value) is int and 0 < value <= MAX_PORT
+        if self is _PUBLISHED:
+            return _PORT.accepts(value) or (isinstance(value, str) and hosts.address_and_port(value) is not None)
+        if self in (_HOST, _EXACT_HOST) and not (isinstance(value, str) and hosts.parse(value)):
+            return False
         if self is _HOST:
-            return isinstance(value, str) and hosts.parse(value) is not None
+            return True
         return isinstance(value, str) and re.fullmatch(self.pattern, value) is not None
 
 
@@ -37,6 +41,8 @@ _PATH = Item("a path of 1 to 4,096 characters", r"[^\x00]{1,4096}")
 _PATTERN = Item("a path or gitignore pattern on one line", r"(?!!?\s*$)[^\x00\n\r]{1,4096}")
 _PORT = Item("a port from 1 to 65535")
 _HOST = Item('a host such as "example.com", "*.example.org" or "example.com:8443"', r"(\*\.)?[\w.:\[\]-]+")
+_EXACT_HOST = Item('a host such as "api.example.com" or "localhost:8443"', r"[\w.:\[\]-]+")
+_PUBLISHED = Item('a port, or an address and a port such as "0.0.0.0:3000"', r"[0-9a-f.:\[\]]+:\d+")
 _VARIABLE = Item('a variable name, with at most one "*"', r"(?=.)\w*\*?\w*")
 _STRING = Item("a string", r"[^\x00]{0,65536}")
 _PROFILE = Item("a profile's name", r"\w[\w.-]{0,63}")
@@ -76,19 +82,30 @@ MARKER = {
         "All of the internet, none, or these hosts.", "true, false or a list of hosts", _HOST, (True, False), whole=True
     ),
     Key.LOCAL: Shape(
-        "This machine and its LAN, neither, or these loopback ports.",
-        "true, false or a list of ports",
+        "This machine and its LAN: open, closed, asked for port by port, or these loopback ports.",
+        'true, false, "ask" or a list of ports',
         _PORT,
-        (True, False),
+        (True, False, "ask"),
         whole=True,
     ),
-    Key.PUBLISH: Shape("Ports inside that the host can reach.", "a list of ports, such as [3000]", _PORT),
+    Key.PUBLISH: Shape("Ports inside that the host can reach.", "a list of ports, such as [3000]", _PUBLISHED),
     Key.GIT: _credential("git login for this project's remotes"),
     Key.GH: _credential("gh login"),
     Key.SSH_AGENT: _credential("ssh agent"),
     Key.GPG_AGENT: _credential("gpg agent"),
+    Key.ALL_KEYS: _credential("API keys, and logins for package indexes"),
     Key.ENV_PASS: _variables("Variables that keep the host's value."),
     Key.ENV_SET: _settings("Variables to set."),
+}
+
+MARKER[Key.API_KEY] = Shape("Keys that the broker adds to requests, by variable.", "a table, such as [keys.MY_API_KEY]")
+# These are the fields of one of those. Only the person's config can name a command.
+KEY_FIELDS = {
+    "hosts": Shape("The hosts that get it.", 'a list of hosts, such as ["api.example.com"]', _EXACT_HOST),
+    "allow": _credential("key"),
+}
+KEY_COMMAND = {
+    "command": Shape("What prints it on the host.", 'a list of words, such as ["pass", "show", "x"]', _STRING)
 }
 
 # The user's config takes these too.

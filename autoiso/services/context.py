@@ -30,6 +30,8 @@ class OpenPanes(Protocol):
 
     def say(self, text: str) -> None: ...
 
+    def ask_on_terminal(self, question_id: str) -> bool: ...
+
     def environment(self) -> dict[str, str]:
         """The host's variables as the open panes have them. The keeper's own are only those of the first."""
 
@@ -43,9 +45,11 @@ class Context:
         self.panes = panes
         self.own_network = own_network  # This is the sandbox's network namespace, unless it shares the host's.
         self.log = Log(plan.policy.project)
-        self.questions = Questions(plan.policy.project, panes.all, panes.say)
+        self.questions = Questions(plan.policy.project, panes.all, panes.say, panes.ask_on_terminal)
         # It makes a socket in the sandbox's network. The network service replaces it if that is not the host's.
         self.make_socket: Callable[[int, int], socket.socket] = socket.socket
+        # By host and port, the broker takes these connections, whichever way a program makes them.
+        self.brokered: dict[tuple[str, int], relay.Handler] = {}
         self.first_checkpoint = 0  # The sandbox is shown none from before it started.
         self.private_ports: set[int] = set()  # The host is never offered these ports of the sandbox.
 
@@ -53,7 +57,7 @@ class Context:
     def dialer(self) -> "Dialer":
         from autoiso.services.transport.dialer import Dialer
 
-        return Dialer(self.plan, self.questions, self.log, self.panes.environment)
+        return Dialer(self.plan, self.questions, self.log, self.panes.environment, self.brokered)
 
     def listen(self, name: str, handler: relay.Handler) -> None:
         """Serves the socket that the sandbox has under that name in `paths.INSIDE_SERVICES`."""

@@ -39,10 +39,25 @@ class OpenQuestion:
         self.answered = threading.Event()
 
 
+def allowing(kind: str, subject: str) -> str:
+    """The command that answers a question beforehand."""
+    import shlex
+
+    return shlex.join(["autoiso", "allow", *([] if kind == "local" else ["--credential", kind]), subject])
+
+
 class Questions:
     """Many threads use this."""
 
-    def __init__(self, project: str, panes: Callable[[], list[Join]], say: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        project: str,
+        panes: Callable[[], list[Join]],
+        say: Callable[[str], None],
+        on_terminal: Callable[[str], bool],
+    ) -> None:
+        """`on_terminal` has a launcher ask the question of that id, or with "" stop asking."""
+        self.on_terminal = on_terminal
         self.answers = Answers(project)
         self.panes = panes
         self.say = say
@@ -50,14 +65,15 @@ class Questions:
         self._pending: dict[str, OpenQuestion] = {}
         self._lock = threading.Lock()
         self._popup_open = False
+        self._on_screen = ""
         self._pause = self._quiet_until = 0.0
 
     def waiting(self) -> list[Question]:
         return [each.question for each in list(self._pending.values())]
 
-    def allowed_hosts(self) -> list[str]:
-        """The hosts that the person has allowed beyond the policy's list."""
-        return self.answers.allowed("host") + [subject for kind, subject in list(self.granted) if kind == "host"]
+    def allowed(self, kind: str) -> list[str]:
+        """What the person has allowed beyond the policy."""
+        return self.answers.allowed(kind) + [subject for each, subject in list(self.granted) if each == kind]
 
     def standing_answer(self, kind: str, subject: str) -> bool | None:
         return (kind, subject) in self.granted or self.answers.get(kind, subject)
@@ -66,7 +82,18 @@ class Questions:
         """Waits for the answer, unless there is one already."""
         if (known := self.standing_answer(kind, subject)) is not None:
             return known
-        return self.wait(self.file(OpenQuestion(kind, subject, lines, _LASTING))) in (ONCE, ALWAYS)
+        asked = self.begin(kind, subject, lines)
+        return asked is not None and self.wait(asked) in (ONCE, ALWAYS)
+
+    def has_somebody(self) -> bool:
+        return any(pane.tmux or pane.can_ask for pane in self.panes())
+
+    def begin(self, kind: str, subject: str, lines: list[str]) -> OpenQuestion | None:
+        """Returns None if there is nobody to ask."""
+        if self.has_somebody():
+            return self.file(OpenQuestion(kind, subject, lines, _LASTING))
+        self.say(f"{kind} {subject} is refused, as nobody is here to ask; to allow it: {allowing(kind, subject)}")
+        return None
 
     def suggest(self, kind: str, subject: str, lines: list[str], notice: str) -> None:
         """Files a question that nothing waits for."""
@@ -99,9 +126,21 @@ class Questions:
             self._popup_open |= pops_up
         if pops_up:
             helpers.start_thread("autoiso-keeper's popup", lambda: self._pop_up(Pane(in_tmux[-1]), asked, notice))
-        else:
+        elif in_tmux or not self._ask_on_terminal():
             self.say(notice)
         return asked
+
+    def _ask_on_terminal(self) -> bool:
+        """One question is shown at a time. After one that was dismissed there is a pause."""
+        with self._lock:
+            if not self._on_screen and self._pending and time.monotonic() >= self._quiet_until:
+                question_id = next(reversed(self._pending))
+                self._on_screen = question_id if self.on_terminal(question_id) else ""
+            return bool(self._on_screen)
+
+    def leave_terminal(self) -> None:
+        """The launcher that was asking has stopped."""
+        self._on_screen = ""
 
     def answer(self, question_id: str, choice: str) -> bool:
         with self._lock:
@@ -117,7 +156,16 @@ class Questions:
                 self.granted.add((question.kind, question.subject))
         finally:
             asked.answered.set()
+        if question_id == self._on_screen:
+            self.on_terminal("")
+            self._note_answer(asked)
+            self._on_screen = ""
+            self._ask_on_terminal()
         return True
+
+    def _note_answer(self, asked: OpenQuestion) -> None:
+        self._pause = max(_FIRST_PAUSE_SECONDS, 2 * self._pause) if asked.answer == NO else 0
+        self._quiet_until = time.monotonic() + self._pause
 
     def _pop_up(self, pane: Pane, asked: OpenQuestion, notice: str) -> None:
         import shlex
@@ -139,6 +187,5 @@ class Questions:
         if not asked.answered.is_set():
             self.say(notice)  # No client is attached, or the popup was closed unread.
         with self._lock:
-            self._pause = max(_FIRST_PAUSE_SECONDS, 2 * self._pause) if asked.answer == NO else 0
-            self._quiet_until = time.monotonic() + self._pause
+            self._note_answer(asked)
             self._popup_open = False

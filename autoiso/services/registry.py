@@ -1,6 +1,6 @@
 """Every service."""
 
-from autoiso.services.broker.service import GhLogin, GitLogin
+from autoiso.services.broker.service import Brokering
 from autoiso.services.control.service import Control
 from autoiso.services.gpg_agent.service import GpgAgent
 from autoiso.services.network.service import OwnNetwork
@@ -8,4 +8,4 @@ from autoiso.services.service import Service
 from autoiso.services.ssh_agent.service import SshAgent
 
 # The network starts first, since others listen in it.
-SERVICES: tuple[type[Service], ...] = (OwnNetwork, Control, SshAgent, GpgAgent, GhLogin, GitLogin)
+SERVICES: tuple[type[Service], ...] = (OwnNetwork, Control, SshAgent, GpgAgent, Brokering)

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from autoiso.bubblewrap.view import Mount
     from autoiso.plan.plan import Plan
     from autoiso.services.context import Context
+    from autoiso.state.instances import Instance
 
 
 class Service:
@@ -18,12 +19,15 @@ class Service:
         self.context = context
 
     @staticmethod
-    def mounts(plan: Plan) -> list[Mount]:
+    def mounts(plan: Plan, instance: Instance) -> list[Mount]:
         """What it needs in the sandbox's file system, besides its sockets."""
         return []
 
     def start(self) -> None:
         """Listens, if the policy has a use for this service. Nothing runs in the sandbox yet."""
+
+    def finish_starting(self) -> None:
+        """Waits for what `start` has left running beside the guard's start."""
 
     def variables(self, pane: Join) -> dict[str, str]:
         """What leads a new pane's programs to it."""

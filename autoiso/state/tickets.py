@@ -68,6 +68,7 @@ class Ticket:
         self.notices: list[str] = []
         self.env_defaults: list[str] = []  # These pass with any password in a URL removed.
         self.env_passed: list[str] = []
+        self.withholds_secrets = False  # A passed variable is then left out if its name is that of a secret.
         self.env_set: dict[str, str] = {}
         self.env_unset: list[str] = []
         self.path_additions: list[str] = []

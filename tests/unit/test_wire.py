@@ -16,7 +16,19 @@ ADDRESSES = st.none() | st.builds(TmuxAddress, TEXT, TEXT, TEXT, st.integers())
 FLAGS, VARIABLES = st.lists(st.tuples(TEXT, TEXT)), st.dictionaries(TEXT, TEXT)
 MESSAGES = (
     st.builds(
-        Join, st.integers(), TEXT, TEXT, st.booleans(), st.booleans(), TEXT, TEXT, ADDRESSES, TEXT, FLAGS, VARIABLES
+        Join,
+        st.integers(),
+        TEXT,
+        TEXT,
+        st.booleans(),
+        st.booleans(),
+        st.booleans(),
+        TEXT,
+        TEXT,
+        ADDRESSES,
+        TEXT,
+        FLAGS,
+        VARIABLES,
     )
     | st.builds(Output, st.booleans(), st.binary())
     | st.builds(Restart, st.dictionaries(st.integers(), TEXT), st.booleans())

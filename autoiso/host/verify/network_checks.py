@@ -5,7 +5,7 @@ import socket
 import ssl
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from autoiso.host.verify.throwaway import SECRET, Check, Failed, NotTestable, Throwaway, program
+from autoiso.host.verify.throwaway import PYTHON, SECRET, Check, Failed, NotTestable, Throwaway, program
 from autoiso.linux import helpers, namespaces, netlink
 
 # A documentation address. It is routed to our own loopback without being one of the host's addresses.
@@ -15,7 +15,8 @@ _INTERNET = "203.0.113.1"
 def enter_own_network() -> None:
     """This must be called before any thread starts."""
     namespaces.make_own_network()
-    netlink.serve_on_loopback(_INTERNET)
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW) as channel:
+        netlink.serve_on_loopback(channel, _INTERNET)
 
 
 def _switch(place: Throwaway, name: str, address: str) -> None:
@@ -35,7 +36,15 @@ def _local_network(place: Throwaway) -> str:
     return "with local = false a loopback server is out of reach; the host connects"
 
 
-def _credential(place: Throwaway, name: str, address: str, *command: str) -> str:
+def _local_by_default(place: Throwaway) -> str:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        place.expect_blocked(
+            f"import socket; socket.create_connection({server.getsockname()!r}, 2)", "reach the host's loopback unasked"
+        )
+    return "by default a server on the host's loopback is not reached unasked; the host connects"
+
+
+def _credential(place: Throwaway, name: str, address: str, *command: str, more: str = "") -> str:
     seen = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -65,7 +74,7 @@ def _credential(place: Throwaway, name: str, address: str, *command: str) -> str
         helpers.start_thread("autoiso verify's server", lambda: server.serve_forever(0.05))
         try:
             for allowed in (False, True):
-                place.configure(f"[credentials]\n{name} = {str(allowed).lower()}\n")
+                place.configure(f"[network]\nlocal = true\n[credentials]\n{name} = {str(allowed).lower()}\n{more}")
                 place.inside(*command)
                 if any(seen) and not allowed:
                     raise Failed(f"with {name} = false the server still got the token")
@@ -86,9 +95,21 @@ def _gh(place: Throwaway) -> str:
     return _credential(place, "gh", "127.0.0.3", program("gh"), "api", "--hostname", "127.0.0.3", "user")
 
 
+def _api_key(place: Throwaway) -> str:
+    call = (
+        "import os, urllib.request as r; headers = {'Authorization': os.environ.get('DUMMY_TOKEN', '')};"
+        "r.urlopen(r.Request('https://127.0.0.4/', headers=headers))"
+    )
+    return _credential(
+        place, "keys", "127.0.0.4", PYTHON, "-ISc", call, more='[keys.DUMMY_TOKEN]\nhosts = ["127.0.0.4"]'
+    )
+
+
 CHECKS: dict[str, Check] = {
     "internet": _internet,
     "local network": _local_network,
+    "host services": _local_by_default,
+    "API keys": _api_key,
     "git credentials": _git,
     "gh credentials": _gh,
 }

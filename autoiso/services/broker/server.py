@@ -1,175 +1,98 @@
-"""Adds the host's credential to a request from git or gh, and speaks TLS to the server."""
+"""The broker: it ends a sandbox's TLS for a few hosts, adds a credential, and speaks TLS to the server."""
 
 import hmac
 import os
-import re
 import socket
 import ssl
-from collections.abc import Iterator
-from contextlib import contextmanager
-from urllib.parse import unquote
+from contextlib import ExitStack, suppress
+from functools import partial
 
-from autoiso.plan import gh_logins
-from autoiso.policy.model import Consent
 from autoiso.project import host_tools, remotes
-from autoiso.project.remotes import Remote
-from autoiso.rules.keys import Key
+from autoiso.services.broker import authority
+from autoiso.services.broker.api_keys import ApiKeys
+from autoiso.services.broker.conversation import Conversation
+from autoiso.services.broker.gh_logins import GhLogins
+from autoiso.services.broker.git_logins import GitLogins
+from autoiso.services.broker.table import Table
 from autoiso.services.context import Context
 from autoiso.services.transport import exchange, proxy
-from autoiso.services.transport.dialer import Refused
-from autoiso.services.transport.exchange import Exchange, Response
-from autoiso.state.log import ALLOWED, REFUSED
+from autoiso.services.transport.exchange import Exchange
 
-_GIT_SERVICE = r"/(.+?)(?:\.git)?/(?:info/refs\?service=)?git-(upload|receive)-pack"
-_ACCOUNT_READS = r"/(?:user|meta|rate_limit|search/\w+)?"
+_HANDSHAKE_SECONDS = 30
 
 
 class Broker:
-    def __init__(self, context: Context, password: str = "") -> None:
-        self.policy = context.policy
-        self.dialer = context.dialer
-        self.questions = context.questions
-        self.environment = context.panes.environment
-        self.login = exchange.basic("autoiso", password)
-        self.needs_login: set[tuple[str, str]] = set()
-        self._tls_contexts: dict[tuple[str | None, ...], ssl.SSLContext] = {}
+    def __init__(self, context: Context, table: Table) -> None:
+        self.context = context
+        self.table = table
+        self.api_keys, self.git, self.gh = ApiKeys(context), GitLogins(context), GhLogins(context)
+        self._as_server: dict[str, ssl.SSLContext] = {}
+        self._as_client: dict[tuple[str, ...], ssl.SSLContext] = {}
 
-    def _tls(self, url: str) -> ssl.SSLContext:
-        """It has the authorities that the host's git would trust for that address."""
-        env = self.environment()
-        git_bundle, system_bundle = env.get("GIT_SSL_CAINFO"), env.get("SSL_CERT_FILE")
-        key = (url, git_bundle, system_bundle)
-        if key not in self._tls_contexts:
-            query = ("config", "--type=path", "--get-urlmatch", "http.sslCAInfo", url)
-            context = ssl.create_default_context()
-            for bundle in (git_bundle or host_tools.run(env, "git", *query).strip(), system_bundle):
-                if bundle and os.path.exists(bundle):
-                    context.load_verify_locations(bundle)
-            self._tls_contexts[key] = context
-        return self._tls_contexts[key]
+    def serve_proxy(self, client: socket.socket) -> None:
+        exchange.handle(Exchange(client), self._respond_as_proxy)
 
-    @contextmanager
-    def _send(self, request: Exchange, host: str, path: str, login: bytes | None) -> Iterator[Response]:
-        """A redirect goes back to the client, whose next request is judged afresh."""
-        name, port = exchange.authority(host, 443)
-        headers: dict[bytes, bytes | None] = {b"host": host.encode(), b"authorization": login}
-        if login:
-            headers[b"accept-encoding"] = b"identity"  # An echo of the credential can then be seen.
-        with (
-            exchange.tunnel(self.dialer, name, port) as connection,
-            self._tls(f"https://{host}/").wrap_socket(connection, server_hostname=name.strip("[]")) as server,
+    def _respond_as_proxy(self, request: Exchange) -> None:
+        # On the host's network, the port is open to every user of this machine, and to other sandboxes.
+        if not hmac.compare_digest(
+            request.header(b"proxy-authorization"), exchange.basic("autoiso", self.table.password)
         ):
-            yield request.send_to(server, path, headers)
-
-    def _may_use(self, key: Key, subject: str, remote_urls: list[str], question: list[str]) -> bool:
-        is_own = any(map(self.questions.answers.is_own_remote, remote_urls))
-        if self.policy.credential(key) is Consent.ALWAYS and is_own:
-            return True
-        warning = [] if is_own else ["This remote appeared while a sandbox could write the repository."]
-        return self.questions.ask(key.word, subject, question + warning)
-
-    def serve_git(self, client: socket.socket) -> None:
-        exchange.handle(client, self._respond_to_git)
-
-    def _respond_to_git(self, request: Exchange) -> None:
-        # The port is open to every user of this machine, and to other sandboxes.
-        if not hmac.compare_digest(request.header(b"proxy-authorization"), self.login):
             return request.reply(407, "this broker serves one sandbox", "Proxy-Authenticate: Basic\r\n")
-        if request.method == "CONNECT":  # git keeps its proxy when it follows a redirect.
-            return proxy.respond(self.dialer, request)
-        name, port, path = request.absolute_url()
-        host = name if port == 80 else f"{name}:{port}"
-        service = re.fullmatch(_GIT_SERVICE, path)
-        known = (r for r in remotes.of_project(self.policy.project) if r.is_https and r.host.lower() == host)
-        remote = next((r for r in known if service and r.path == service[1]), None)
-        own_login = request.header(b"authorization") or None
-        need = (remote.url, service[2]) if remote and service and not own_login else None
-        if need not in self.needs_login:
-            # A public repository needs no credential, and so no question.
-            with self._send(request, host, path, own_login) as response:
-                if response.status != 401 or need is None or request.has_body:
-                    if response.status == 401 and not own_login:
-                        self.dialer.log.add("git", REFUSED, f"{host}{path.partition('?')[0]}", "not a remote")
-                    return request.pass_back(response)
-            self.needs_login.add(need)
-        assert remote and service
-        return self._with_git_login(request, remote, path, "push" if service[2] == "receive" else "fetch")
-
-    def _with_git_login(self, request: Exchange, remote: Remote, path: str, action: str) -> None:
-        question = [
-            f"Let this sandbox use your git login for {remote.url}?",
-            "It can then fetch, push and force-push every branch of that one repository. It never sees the token.",
-        ]
-        if not self._may_use(Key.GIT, remote.url, [remote.url], question):
-            self.dialer.log.add("git", REFUSED, remote.url, f"{action}: not approved")
-            raise Refused(f"your git login was not approved for {remote.url}; see `autoiso requests`")
-        user, password = self._git_login(remote)
-        if not password:
-            self.dialer.log.add("git", REFUSED, remote.url, f"{action}: the host has no login")
-            raise Refused(f"the host's git has no login for {remote.url}; run `git fetch` there once")
-        login = exchange.basic(user, password)
-        with self._send(request, remote.host, path, login) as response:
-            self.dialer.log.note("credentials", "git")
-            self.dialer.log.add("git", ALLOWED, remote.url, f"{action}: {response.status}")
-            request.pass_back(response, (login.split()[1], *([password.encode()] if len(password) >= 8 else [])))
-
-    def _git_login(self, remote: Remote) -> tuple[str, str]:
-        user, _, password = map(unquote, remote.login.partition(":"))
-        if not password:
-            query = f"protocol=https\nhost={remote.host}\npath={remote.path}.git\n"
-            query += f"username={user}\n" if user and user.isprintable() else ""
-            answer = host_tools.run(self.environment(), "git", "credential", "fill", stdin=query)
-            fields = dict(line.partition("=")[::2] for line in answer.splitlines())
-            user, password = fields.get("username", user), fields.get("password", "")
-        return user, password
+        if request.method == "CONNECT":
+            name, port = exchange.authority(request.target, None)
+            known = (each for each in remotes.of_project(self.context.policy.project) if each.is_https)
+            if any(exchange.authority(each.host, 443) == (name, port) for each in known):
+                self.table.authority.provide([name])  # git reads its authorities only after this answer.
+                return proxy.hand_over(request, partial(self.serve_site, name, port))
+        return proxy.respond(self.context.dialer, request)
 
     def serve_gh(self, client: socket.socket) -> None:
-        exchange.handle(client, self._respond_to_gh)
+        Conversation(client, None, self._connect).serve(self._respond)
 
-    def _respond_to_gh(self, request: Exchange) -> None:
-        host, path = request.header(b"host").decode("latin-1").lower(), request.target
-        exchange.authority(host, 443)
-        if not path.startswith("/"):
-            raise exchange.Malformed("the target must be a path")
-        site = gh_logins.site_of(host)
-        own = [remote for remote in remotes.of_project(self.policy.project) if remote.host.lower() == site]
-        login: bytes | None = request.header(b"authorization")
-        secrets: tuple[bytes, ...] = ()
-        subject = f"{request.method} {host}{'/'.join(path.partition('?')[0].split('/')[:5])}"
-        if gh_logins.PLACEHOLDER.encode() in (login or b""):
-            login = None
-            if scope := self._gh_scope(request.method, host, path, own):
-                token = self._gh_token(site, scope, subject)
-                login, secrets = b"token " + token, (token,)
-        with self._send(request, host, path, login or None) as response:
-            verdict = f"{response.status}, with the token" if secrets else f"{response.status}, without the token"
-            self.dialer.log.note("credentials", "gh")
-            self.dialer.log.add("gh", ALLOWED, subject, verdict)
-            request.pass_back(response, secrets)
+    def serve_site(self, name: str, port: int, client: socket.socket) -> None:
+        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if self.table.is_plain(name, port):
+            Conversation(client, (name, port), self._connect).serve(self._respond)
+            return
+        if name not in self._as_server:
+            tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            tls.load_cert_chain(self.table.authority.file_for(name))
+            tls.set_alpn_protocols(["http/1.1"])
+            self._as_server[name] = tls
+        client.settimeout(_HANDSHAKE_SECONDS)
+        with self._as_server[name].wrap_socket(client.dup(), server_side=True) as secured:
+            Conversation(secured, (name, port), self._connect).serve(self._respond)
+            # GnuTLS takes an end without this for a failure.
+            secured.settimeout(0)
+            with suppress(ValueError, OSError):
+                secured.unwrap()
 
-    def _gh_scope(self, method: str, host: str, target: str, own: list[Remote]) -> list[Remote]:
-        """The remotes on whose strength this request gets the token."""
-        path = re.sub(r"\A/api(?:/v3|/uploads)?(?=/)", "", target.partition("?")[0]).lower()
-        if host == "github.com" or re.search(r"/\.\.?(?:/|\Z)|//|\\|;", unquote(unquote(path))):
-            return []
-        if path == "/graphql" or (method == "GET" and re.fullmatch(_ACCOUNT_READS, path)):
-            return own
-        return [remote for remote in own if f"{path}/".startswith(f"/repos/{remote.path.lower()}/")]
+    def _respond(self, request: Conversation) -> None:
+        if self.gh.forward(request):
+            return
+        replaced, masks = self.api_keys.with_keys(request, dict(self.table.keys))
+        if replaced or not (self.git.forward(request) or self.api_keys.forward_with_login(request, self.table.logins)):
+            request.forward(replaced, masks)
 
-    def _gh_token(self, site: str, scope: list[Remote], subject: str) -> bytes:
-        approved = [remote for remote in scope if self.questions.answers.is_own_remote(remote.url)]
-        question = [
-            f"Let this sandbox use your gh login for {site}?",
-            f"REST calls are limited to {', '.join(remote.path for remote in approved or scope)}.",
-            "GraphQL, which most gh commands use, cannot be limited: there it can do whatever your token can, in "
-            "any repository. It never sees the token.",
-        ]
-        if not self._may_use(Key.GH, site if approved else scope[0].url, [remote.url for remote in scope], question):
-            self.dialer.log.add("gh", REFUSED, subject, "not approved")
-            raise Refused(f"your gh login was not approved for {site}; see `autoiso requests`")
-        env, token = self.environment(), ""
-        if gh_logins.token_source(env, site):  # Otherwise gh would hand an enterprise token to any host.
-            token = host_tools.run(env, "gh", "auth", "token", "--hostname", site).strip()
-        if not token:
-            raise Refused(f"the host's gh has no login for {site}; run `gh auth login` there")
-        return token.encode()
+    def _connect(self, name: str, port: int, closing: ExitStack) -> socket.socket:
+        connection = closing.enter_context(exchange.tunnel(self.context.dialer, name, port))
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if not self.table.is_plain(name, port):
+            secured = self._trust_for(name, port).wrap_socket(connection, server_hostname=name.strip("[]"))
+            connection = closing.enter_context(secured)
+        connection.settimeout(None)
+        return connection
+
+    def _trust_for(self, name: str, port: int) -> ssl.SSLContext:
+        """It has the authorities that the host's programs would trust for that address."""
+        env, url = self.context.panes.environment(), f"https://{name}:{port}/"
+        bundles = authority.named_bundles(env)
+        if (url, *bundles) not in self._as_client:
+            of_git = host_tools.run(
+                env, "git", "config", "--type=path", "--get-urlmatch", "http.sslCAInfo", url
+            ).strip()
+            tls = ssl.create_default_context()
+            for bundle in filter(os.path.isfile, [*bundles, of_git, *self.table.bundles]):
+                tls.load_verify_locations(bundle)
+            self._as_client[url, *bundles] = tls
+        return self._as_client[url, *bundles]

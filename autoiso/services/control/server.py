@@ -72,7 +72,7 @@ def _reply(context: Context, client: Channel, request: FromSandbox | None) -> Fr
         case ExplainPath(path) if path.startswith("/") and len(path) < _MAX_PATH:
             return Report(json.dumps(describe.file(plan, "/" + os.path.normpath(path).lstrip("/"))))
         case ExplainHost(target) if hosts.parse(target):
-            return Report(json.dumps(describe.host(plan, target, context.questions.allowed_hosts(), env)))
+            return Report(json.dumps(describe.host(plan, target, context.questions.allowed, env)))
         case AskDiff():
             return Report(checkpoint_views.diff(context, request))
         case AskCheckpoints():

@@ -8,13 +8,14 @@ from autoiso.bubblewrap.view import Kind, Mount
 from autoiso.home import keyrings
 from autoiso.plan.plan import Plan
 from autoiso.services.service import Service
+from autoiso.state.instances import Instance
 
 _SOCKET = "gpg-agent"
 
 
 class GpgAgent(Service):
     @staticmethod
-    def mounts(plan: Plan) -> list[Mount]:
+    def mounts(plan: Plan, instance: Instance) -> list[Mount]:
         if not keyrings.has_gpg_agent(plan.policy):
             return []
         folder = f"/run/user/{os.getuid()}"  # gpg looks here, whatever XDG_RUNTIME_DIR is.

@@ -31,8 +31,10 @@ table inet autoiso {{
         meta l4proto tcp reject with tcp reset
         reject with icmpx type admin-prohibited
     }}
+{asking}
     chain out {{
         type filter hook output priority 0; policy drop;
+        meta mark {refused} goto refuse
         oif lo accept
         icmpv6 type {{ nd-neighbor-solicit, nd-neighbor-advert }} accept
         icmpv6 type {{ nd-router-solicit, mld-listener-report, mld2-listener-report }} drop
@@ -44,15 +46,39 @@ table inet autoiso {{
     }}
 }}
 """
+# A first packet is logged and dropped. The keeper sends it again with a mark, once it knows the verdict.
+_ASKING = """
+    chain unanswered {{
+        type filter hook prerouting priority 0;
+        iif != lo accept
+        meta mark {passed} accept
+        tcp flags & (syn | ack) != syn accept
+        meta l4proto != {{ tcp, udp }} accept
+        socket wildcard 0 accept
+        socket wildcard 1 accept
+        log group {group} drop
+    }}
+    chain nearby {{
+        ip daddr {{ {never4} }} goto refuse
+        ip6 daddr {{ {never6}, fd61:7574:6f69::/64 }} goto refuse
+        {allowed}
+        tcp flags & (syn | ack) == syn log group {group} drop
+        meta l4proto udp log group {group}
+        goto refuse
+    }}
+"""
+LOG_GROUP, PASSED_MARK, REFUSED_MARK = 1, 1, 2
 
 
 class Gateway:
-    def __init__(self, helper: NetworkHelper, context: Context) -> None:
+    def __init__(self, helper: NetworkHelper, context: Context, asks: bool) -> None:
         """Raises ConnectionError if it cannot be set up. The namespace then has only its loopback."""
         self.helper = helper
         self.context = context
         self.pid_file = f"{context.instance.folder}/pasta.pid"
         self.pidfd: int | None = None
+        self.asks = asks
+        self.allowed: set[tuple[str, int]] = set()  # These addresses and ports of the LAN are open.
         self.template: str | None = None
         self.changes = netlink.address_changes()
         self.refresh()
@@ -81,11 +107,26 @@ class Gateway:
         exceptions = f"meta l4proto {{ tcp, udp }} th dport {{ {closed} }} goto refuse" if closed else ""
         verdicts = {True: "accept", False: "goto refuse"}
         return _RULES.format(
+            asking=self._asking() if self.asks else "",
+            refused=REFUSED_MARK,
             exceptions=exceptions,
             local4=", ".join(map(str, local4)),
             local6=", ".join(map(str, local6)),
-            local=verdicts[policy.local.value is True],
+            local="goto nearby" if self.asks else verdicts[policy.local.value is True],
             internet=verdicts[policy.internet.value is True],
+        )
+
+    def _asking(self) -> str:
+        allowed = [
+            f"{'ip6' if ':' in address else 'ip'} daddr {address} meta l4proto {{ tcp, udp }} th dport {port} accept"
+            for address, port in sorted(self.allowed)
+        ]
+        return _ASKING.format(
+            passed=PASSED_MARK,
+            group=LOG_GROUP,
+            never4=", ".join(each for each in locality.NEVER_OFFERED if ":" not in each),
+            never6=", ".join(each for each in locality.NEVER_OFFERED if ":" in each),
+            allowed="\n".join(allowed),
         )
 
     def _start_pasta(self, template: str) -> None:

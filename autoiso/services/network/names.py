@@ -4,6 +4,7 @@ import socket
 import struct
 from collections.abc import Callable
 from functools import partial
+from typing import Literal
 
 from autoiso.linux.loop import Loop
 from autoiso.policy import locality
@@ -16,6 +17,9 @@ ADDRESSES = ("127.53.0.1", "127.53.0.2", "127.53.0.3")  # There is one for each 
 _TYPE_A = b"\0\1"
 _NO_SUCH_NAME = 3
 _HEADER_SIZE = 12
+_EDNS = struct.pack(">xHHIH", 41, 1232, 0, 0)  # It says only that larger answers are welcome.
+_SERVER_SECONDS = 30
+Forwards = Literal["all", "local", "none"]
 
 
 def resolv_conf(forwards_all: bool) -> bytes:
@@ -46,42 +50,69 @@ def _host_server(index: int, kind: socket.SocketKind) -> Endpoint:
     return Endpoint(kind, servers[index % len(servers)], PORT)
 
 
-def forward_all(loop: Loop, make: Maker) -> None:
-    def relay_stream(index: int, connection: socket.socket) -> None:
-        with _host_server(index, socket.SOCK_STREAM).connect(socket.socket) as server:
-            relay.join(connection, server)
-
-    for index, address in enumerate(ADDRESSES):
-        relay.serve(loop, Endpoint(socket.SOCK_STREAM, address, PORT).bind(make), partial(relay_stream, index))
-        relay.Datagrams(loop, Endpoint(socket.SOCK_DGRAM, address, PORT).bind(make), partial(_connect, index))
+def _answer(query: bytes, asked: bytes, address: str | None) -> bytes:
+    answer = b""
+    if address and asked[-4:-2] == _TYPE_A:
+        answer = b"\xc0\x0c" + _TYPE_A + struct.pack(">HIH", 1, 60, 4) + socket.inet_aton(address)
+    flags = 0x8580 | (0 if address else _NO_SUCH_NAME)
+    return query[:2] + struct.pack(">5H", flags, 1, bool(answer), 0, 0) + asked + answer
 
 
 def _connect(index: int) -> socket.socket:
     return _host_server(index, socket.SOCK_DGRAM).connect(socket.socket)
 
 
-class Filtering(relay.Datagrams):
-    """Answers by itself. Only local names are passed on, and only to a local server."""
+class Resolver:
+    """It answers for names that have a stand-in address. Unless it forwards all, only local names go on."""
 
-    def __init__(self, loop: Loop, make: Maker, local_names: bool, stand_in: Callable[[str], str | None]) -> None:
-        super().__init__(loop, Endpoint(socket.SOCK_DGRAM, ADDRESSES[0], PORT).bind(make), partial(_connect, 0))
-        self.local_names = local_names
+    def __init__(self, loop: Loop, make: Maker, forwards: Forwards, stand_in: Callable[[str], str | None]) -> None:
+        self.forwards = forwards
         self.stand_in = stand_in
+        for index, address in enumerate(ADDRESSES[: 3 if forwards == "all" else 1]):
+            relay.serve(
+                loop, Endpoint(socket.SOCK_STREAM, address, PORT).bind(make), partial(self._serve_stream, index)
+            )
+            _Datagrams(loop, Endpoint(socket.SOCK_DGRAM, address, PORT).bind(make), index, self)
+
+    def judge(self, query: bytes) -> tuple[bytes, bytes]:
+        """The answer, or else the query to pass on. Both are empty for one that is dropped."""
+        name, asked = question(query) or ("", b"")
+        if self.forwards == "all":
+            address = self.stand_in(name) if name else None
+            return (_answer(query, asked, address), b"") if address else (b"", query)
+        if not asked:
+            return b"", b""
+        if self.forwards == "local" and locality.has_local_suffix(name) and _server_is_local():
+            # The query is rebuilt, so that nothing else in the packet travels.
+            edns = _EDNS if any(query[10:12]) else b""
+            return b"", query[:2] + struct.pack(">5H", 0x100, 1, 0, 0, bool(edns)) + asked + edns
+        return _answer(query, asked, self.stand_in(name) if name else None), b""
+
+    def _serve_stream(self, index: int, client: socket.socket) -> None:
+        with client.makefile("rb") as queries:
+            while query := queries.read(int.from_bytes(queries.read(2))):
+                answer, onward = self.judge(query)
+                if onward:
+                    with _host_server(index, socket.SOCK_STREAM).connect(socket.socket) as server:
+                        server.settimeout(_SERVER_SECONDS)
+                        server.sendall(len(onward).to_bytes(2) + onward)
+                        with server.makefile("rb") as answers:
+                            answer = answers.read(int.from_bytes(answers.read(2)))
+                client.sendall(len(answer).to_bytes(2) + answer)
+
+
+class _Datagrams(relay.Datagrams):
+    def __init__(self, loop: Loop, listener: socket.socket, index: int, resolver: Resolver) -> None:
+        super().__init__(loop, listener, partial(_connect, index))
+        self.resolver = resolver
 
     def handle(self, data: bytes, sender: tuple[str, int]) -> None:
-        if (parsed := question(data)) is None:
-            return None
-        name, asked = parsed
-        if self.local_names and locality.has_local_suffix(name) and self._server_is_local():
-            # The query is rebuilt, so that nothing else in the packet travels.
-            return super().handle(data[:2] + struct.pack(">5H", 0x100, 1, 0, 0, 0) + asked, sender)
-        address = self.stand_in(name) if name else None
-        answer = b""
-        if address and asked[-4:-2] == _TYPE_A:
-            answer = b"\xc0\x0c" + _TYPE_A + struct.pack(">HIH", 1, 60, 4) + socket.inet_aton(address)
-        flags = 0x8580 | (0 if address else _NO_SUCH_NAME)
-        self.listener.sendto(data[:2] + struct.pack(">5H", flags, 1, bool(answer), 0, 0) + asked + answer, sender)
-        return None
+        answer, onward = self.resolver.judge(data)
+        if onward:
+            super().handle(onward, sender)
+        elif answer:
+            self.listener.sendto(answer, sender)
 
-    def _server_is_local(self) -> bool:
-        return locality.is_local(_host_server(0, socket.SOCK_DGRAM).address, locality.networks())
+
+def _server_is_local() -> bool:
+    return locality.is_local(_host_server(0, socket.SOCK_DGRAM).address, locality.networks())

@@ -1,14 +1,15 @@
 """Joining the sandbox's loopback to the host's, port by port."""
 
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from autoiso.base import files
-from autoiso.linux import netlink
+from autoiso.linux import netlink, process
 from autoiso.linux.loop import Loop
+from autoiso.rules import hosts
 from autoiso.services.transport import relay
 
 LOOPBACKS = ("127.0.0.1", "::1")
@@ -51,8 +52,21 @@ def _on_loopback(bound: str) -> tuple[str, ...]:
     return (bound,) if bound.startswith("127.") else _WILDCARDS.get(bound, ())
 
 
-def endpoints(ports: tuple[int, ...]) -> set[Endpoint]:
-    return {Endpoint(kind, address, port) for port in ports for kind in _PROTOCOLS for address in LOOPBACKS}
+def endpoints(listed: Iterable[int | str]) -> set[Endpoint]:
+    """A port alone is one of the loopback."""
+    places = [
+        place
+        for each in listed
+        for place in (
+            [(address, each) for address in LOOPBACKS] if isinstance(each, int) else [hosts.address_and_port(each)]
+        )
+    ]
+    return {Endpoint(kind, *place) for place in places if place for kind in _PROTOCOLS}
+
+
+def _far_end(offered: Endpoint) -> Endpoint:
+    """A port that is published on the LAN leads to the sandbox's loopback."""
+    return offered if _on_loopback(offered.address) == (offered.address,) else offered._replace(address=LOOPBACKS[0])
 
 
 class Side:
@@ -71,12 +85,17 @@ class Side:
         found = {
             Endpoint(kind, address, port)
             for kind, protocol in _PROTOCOLS.items()
-            for bound, port in netlink.listeners(self.diagnostics, protocol)
+            for bound, port, _ in netlink.listeners(self.diagnostics, protocol)
             for address in _on_loopback(bound)
             # UDP does not tell servers from clients, but a client's port is an ephemeral one.
             if kind == socket.SOCK_STREAM or port < self.first_ephemeral
         }
         return found - self.offered.keys()
+
+    def holder_of(self, endpoint: Endpoint) -> int | None:
+        listening = netlink.listeners(self.diagnostics, _PROTOCOLS[endpoint.kind])
+        inode = next((inode for _, port, inode in listening if port == endpoint.port), 0)
+        return process.holder_of_socket(inode) if inode else None
 
     def offer(self, wanted: set[Endpoint]) -> set[Endpoint]:
         """Returns those that are taken."""
@@ -92,11 +111,12 @@ class Side:
                 if endpoint.kind == socket.SOCK_STREAM:
                     relay.serve(self.loop, listener, partial(self._relay, endpoint))
                 else:
-                    datagrams = relay.Datagrams(self.loop, listener, partial(endpoint.connect, self.make_far))
+                    datagrams = relay.Datagrams(self.loop, listener, partial(_far_end(endpoint).connect, self.make_far))
                 self.offered[endpoint] = listener, datagrams
         return wanted - self.offered.keys()
 
     def _relay(self, endpoint: Endpoint, connection: socket.socket) -> None:
+        endpoint = _far_end(endpoint)
         # "localhost" is both addresses, and a server often listens on just one.
         others = [other for other in LOOPBACKS if endpoint.address in LOOPBACKS and other != endpoint.address]
         for address in (endpoint.address, *others):

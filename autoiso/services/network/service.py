@@ -19,6 +19,10 @@ class OwnNetwork(Service):
             self.network = Network(self.context, self.context.own_network)
             self.context.make_socket = self.network.helper.socket
 
+    def finish_starting(self) -> None:
+        if self.network:
+            self.network.finish_starting()
+
     def variables(self, pane: Join) -> dict[str, str]:
         return self.network.env if self.network else {}
 

@@ -9,6 +9,8 @@ from autoiso.services.transport import relay
 from autoiso.state.log import REFUSED
 
 _LIST, _SIGN, _EXTENSION = b"\x0b", b"\x0d", b"\x1b"
+# By this the agent learns where a key is used. It only ever narrows what the agent will sign.
+_BINDS_SESSION = _EXTENSION + b"\0\0\0\x18session-bind@openssh.com"
 _FAILURE = b"\0\0\0\1\5"
 _MAX_MESSAGE = 256 << 10
 _AGENT_SECONDS = 300  # The agent may ask the person for a passphrase or a touch.
@@ -19,18 +21,19 @@ _QUESTION = [
 ]
 
 
-def serve(context: Context, client: socket.socket) -> None:
-    agent = relay.connect_unix(context.panes.environment().get("SSH_AUTH_SOCK", ""))
+def serve(context: Context, path: str, client: socket.socket) -> None:
+    agent = relay.connect_unix(path)
     agent.settimeout(_AGENT_SECONDS)
     with agent, agent.makefile("rb") as replies, client.makefile("rb") as requests:
         while True:
             message = _read_message(requests)
             kind = message[4:5]
-            if kind == _LIST or (kind == _SIGN and context.may_use_keys(Key.SSH_AGENT, _QUESTION)):
+            is_binding = message[4:].startswith(_BINDS_SESSION)
+            if kind == _LIST or is_binding or (kind == _SIGN and context.may_use_keys(Key.SSH_AGENT, _QUESTION)):
                 agent.sendall(message)
                 client.sendall(_read_message(replies))
             else:
-                if kind not in (_SIGN, _EXTENSION):  # Every ssh tries an extension first.
+                if kind not in (_SIGN, _EXTENSION):
                     context.log.add("ssh_agent", REFUSED, "change the agent", f"message {kind[0]}")
                 client.sendall(_FAILURE)
 

@@ -11,9 +11,13 @@ from autoiso.policy import locality
 from autoiso.policy.locality import Place
 from autoiso.rules import hosts
 from autoiso.services.questions import Questions
+from autoiso.services.transport.relay import Handler
 from autoiso.state.log import REFUSED, Log
 
 _CONNECT_SECONDS = 30
+
+
+LOCAL_WARNING = "A service there, such as a database or a notebook, may let it do all that you can."
 
 
 class Refused(ConnectionError):
@@ -26,7 +30,15 @@ def _resolve(name: str, port: int) -> list[str]:
 
 
 class Dialer:
-    def __init__(self, plan: Plan, questions: Questions, log: Log, environment: Callable[[], dict[str, str]]) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        questions: Questions,
+        log: Log,
+        environment: Callable[[], dict[str, str]],
+        brokered: dict[tuple[str, int], Handler],
+    ) -> None:
+        self.brokered = brokered
         self.plan = plan
         self.policy = plan.policy
         self.questions = questions
@@ -38,13 +50,24 @@ class Dialer:
 
     def patterns(self) -> list[str]:
         """The policy's list, and the hosts that the person has allowed since."""
-        listed = self.policy.internet.value
-        return [] if isinstance(listed, bool) else [*listed, *self.questions.allowed_hosts()]
+        internet = self.policy.internet
+        return [] if isinstance(internet.value, bool) else [*internet.listed, *self.questions.allowed("host")]
+
+    def verdict(self, name: str, port: int, place: Place) -> Verdict:
+        subject = Destination(
+            name, port, place, tuple(self.questions.allowed(place.kind_of_answer)), self.environment()
+        )
+        return decide.decide(self.plan, subject).verdict
 
     def allows(self, name: str, port: int, place: Place = Place.INTERNET) -> bool:
-        answered = self.questions.allowed_hosts() if place is Place.INTERNET else []
-        subject = Destination(name, port, place, tuple(answered), self.environment())
-        return decide.decide(self.plan, subject).verdict is Verdict.ALLOWED
+        return self.verdict(name, port, place) is Verdict.ALLOWED
+
+    def _is_allowed_when_asked(self, name: str, address: str, port: int, place: Place) -> bool:
+        if self.verdict(address, port, place) is not Verdict.ASKED:
+            return False
+        subject = locality.subject(address, port)
+        question = f"Let this sandbox reach {subject}{f', which is {name}' if name not in subject else ''}?"
+        return self.questions.ask("local", subject, [question, LOCAL_WARNING])
 
     def refuse_name(self, name: str, port: int) -> Refused:
         subject, internet = hosts.entry_for(name, port), self.policy.internet.value
@@ -63,7 +86,7 @@ class Dialer:
         """Returns a connection to the host, or to the company proxy that is returned with it."""
         listed = self.allows(name, port)
         # Looking a name up lets it out, so only one that could be allowed is looked up.
-        if not listed and not self.allows(name, port, locality.presumed_place(name)):
+        if not listed and self.verdict(name, port, locality.presumed_place(name)) is Verdict.REFUSED:
             raise self.refuse_name(name, port)
         proxy = company_proxy.for_host(self.environment(), scheme, name, port) if listed else None
         try:
@@ -73,7 +96,14 @@ class Dialer:
                 raise
             addresses = []  # Behind a company proxy, often only the proxy can resolve.
         known = locality.networks()
-        allowed = [each for each in addresses if self.allows(name, port, locality.place_of_address(each, known))]
+        places = {each: locality.place_of_address(each, known) for each in addresses}
+        allowed = [
+            each
+            for each in addresses
+            if self.allows(name if places[each] is Place.INTERNET else each, port, places[each])
+        ]
+        if addresses and not allowed and self._is_allowed_when_asked(name, addresses[0], port, places[addresses[0]]):
+            allowed = [each for each in addresses if self.allows(each, port, places[each])]
         if (addresses and not allowed) or (proxy and allowed != addresses):
             if not listed:
                 raise self.refuse_name(name, port)

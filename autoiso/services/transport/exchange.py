@@ -2,9 +2,9 @@
 
 import base64
 import socket
-import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 from urllib.parse import SplitResult, unquote
 
 import h11
@@ -18,7 +18,7 @@ Headers = list[tuple[bytes, bytes]]
 
 _CHUNK = 1 << 16
 _HEAD_SECONDS = 120
-_HOP_BY_HOP = (b"connection", b"keep-alive", b"proxy-connection", b"proxy-authorization", b"expect", b"upgrade")
+HOP_BY_HOP = (b"connection", b"keep-alive", b"proxy-connection", b"proxy-authorization", b"expect", b"upgrade")
 
 
 class Malformed(ValueError):
@@ -33,7 +33,7 @@ def authority(text: str, default_port: int | None) -> tuple[str, int]:
     return parsed[0], parsed[1] or default_port or 0
 
 
-def _next_event(parser: h11.Connection, source: socket.socket) -> object:
+def next_event(parser: h11.Connection, source: socket.socket) -> object:
     while (event := parser.next_event()) is h11.NEED_DATA:
         parser.receive_data(source.recv(_CHUNK))
     return event
@@ -47,7 +47,7 @@ class Exchange:
 
     def read_head(self) -> None:
         self.client.settimeout(_HEAD_SECONDS)
-        request = _next_event(self.parser, self.client)
+        request = next_event(self.parser, self.client)
         if not isinstance(request, h11.Request):
             raise ConnectionError("closed without a request")
         self.client.settimeout(None)
@@ -82,7 +82,7 @@ class Exchange:
 
     def send_to(self, server: socket.socket, target: str, replaced: dict[bytes, bytes | None]) -> "Response":
         """Exactly this request, re-serialized. `replaced` has lower-case names; None removes a header."""
-        dropped = {*_HOP_BY_HOP, *replaced, *([b"content-length"] if self.header(b"transfer-encoding") else [])}
+        dropped = {*HOP_BY_HOP, *replaced, *([b"content-length"] if self.header(b"transfer-encoding") else [])}
         headers = [(name, value) for name, value in self.headers if name.lower() not in dropped]
         headers += [(name.title(), value) for name, value in replaced.items() if value is not None]
         sender = h11.Connection(h11.CLIENT)
@@ -91,31 +91,19 @@ class Exchange:
         if self.parser.they_are_waiting_for_100_continue:
             self.client.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
         while self.parser.their_state is h11.SEND_BODY:
-            if isinstance(event := _next_event(self.parser, self.client), h11.Data):
+            if isinstance(event := next_event(self.parser, self.client), h11.Data):
                 server.sendall(sender.send(h11.Data(data=event.data)))
         server.sendall(sender.send(h11.EndOfMessage()))
         return Response(sender, server)
 
-    def pass_back(self, response: "Response", secrets: tuple[bytes, ...] = ()) -> None:
-        """With `secrets`, no cookie passes, and an answer that echoes one of them is cut off."""
-        dropped = {b"connection", b"keep-alive", *([b"set-cookie"] if secrets else [])}
-        headers = [(name, value) for name, value in response.head.headers.raw_items() if name.lower() not in dropped]
+    def pass_back(self, response: "Response") -> None:
+        headers = [
+            each for each in response.head.headers.raw_items() if each[0].lower() not in (b"connection", b"keep-alive")
+        ]
         lines = [b"HTTP/1.1 %d %b" % (response.status, response.head.reason), *map(b": ".join, [*headers, _CLOSE])]
-        data = b"\r\n".join([*lines, b"", response.parser.trailing_data[0]])
-        if not secrets and not isinstance(response.server, ssl.SSLSocket):
-            self.answered = True
-            self.client.sendall(data)
-            return relay.pump(response.server, self.client)
-        # The end is held back until what follows it shows that it starts no secret.
-        while not any(secret in data for secret in secrets):
-            held = max((n for s in secrets for n in range(1, len(s)) if data.endswith(s[:n])), default=0)
-            self.answered = True
-            self.client.sendall(data[: len(data) - held])
-            data = data[len(data) - held :]
-            if not (more := response.server.recv(_CHUNK)):
-                return self.client.sendall(data)
-            data += more
-        raise Refused("the server's answer held the credential, so it was cut off")
+        self.answered = True
+        self.client.sendall(b"\r\n".join([*lines, b"", response.parser.trailing_data[0]]))
+        relay.pump(response.server, self.client)
 
 
 _CLOSE = (b"Connection", b"close")
@@ -125,7 +113,7 @@ class Response:
     def __init__(self, parser: h11.Connection, server: socket.socket) -> None:
         self.parser = parser
         self.server = server
-        while isinstance(head := _next_event(parser, server), h11.InformationalResponse):
+        while isinstance(head := next_event(parser, server), h11.InformationalResponse):
             pass
         if not isinstance(head, h11.Response):
             raise ConnectionError("the server closed the connection")
@@ -133,14 +121,16 @@ class Response:
         self.status = head.status_code
 
 
-def handle(client: socket.socket, respond: Callable[[Exchange], None]) -> None:
-    exchange = Exchange(client)
+Kind = TypeVar("Kind", bound=Exchange)
+
+
+def handle(exchange: Kind, respond: Callable[[Kind], None]) -> None:
     try:
         exchange.read_head()
         respond(exchange)
     except (Malformed, h11.ProtocolError, OSError) as error:
         if exchange.answered:
-            relay.reset(client)
+            relay.reset(exchange.client)
         elif isinstance(error, OSError):
             exchange.reply(403 if isinstance(error, Refused) else 502, str(error))
         else:  # h11 quotes what it could not parse, and that may be a header that we added.

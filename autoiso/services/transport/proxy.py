@@ -9,7 +9,7 @@ from autoiso.services.transport.exchange import Exchange
 
 
 def serve(dialer: Dialer, client: socket.socket) -> None:
-    exchange.handle(client, partial(respond, dialer))
+    exchange.handle(Exchange(client), partial(respond, dialer))
 
 
 def respond(dialer: Dialer, request: Exchange) -> None:
@@ -19,8 +19,18 @@ def respond(dialer: Dialer, request: Exchange) -> None:
         _forward(dialer, request)
 
 
+def hand_over(request: Exchange, handler: relay.Handler) -> None:
+    request.answered = True
+    request.client.sendall(b"HTTP/1.1 200 Connected\r\n\r\n")
+    handler(request.client)
+
+
 def _open_tunnel(dialer: Dialer, request: Exchange) -> None:
-    with exchange.tunnel(dialer, *exchange.authority(request.target, None)) as server:
+    target = exchange.authority(request.target, None)
+    if to_broker := dialer.brokered.get(target):
+        hand_over(request, to_broker)
+        return
+    with exchange.tunnel(dialer, *target) as server:
         request.answered = True
         request.client.sendall(b"HTTP/1.1 200 Connected\r\n\r\n")
         server.sendall(request.parser.trailing_data[0])
@@ -39,6 +49,8 @@ def _forward(dialer: Dialer, request: Exchange) -> None:
 
 def serve_directly(dialer: Dialer, name: str, port: int, client: socket.socket) -> None:
     """For a program that ignores the proxy variables, and dialled the name's stand-in address."""
+    if to_broker := dialer.brokered.get((name, port)):
+        return to_broker(client)
     try:
         with exchange.tunnel(dialer, name, port) as server:
             relay.join(client, server)
