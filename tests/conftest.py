@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 pytest.register_assert_rewrite("world", "screens", "netlab")
 
 from netlab import Netlab  # noqa: E402
-from screens import Terminal, Tmux  # noqa: E402
+from screens import PROMPT, Terminal, Tmux  # noqa: E402
 from world import World  # noqa: E402
 
 settings.register_profile(
@@ -59,3 +59,15 @@ def terminal(world):
 @pytest.fixture
 def net(world):
     return Netlab(world)
+
+
+@pytest.fixture
+def attend(world, terminal):
+    """Opens a pane on a terminal, since a sandbox asks nothing where nobody could answer."""
+
+    def open_pane():
+        shell = terminal("auto-isolate", "bash")
+        shell.expect(PROMPT)
+        return shell
+
+    return open_pane

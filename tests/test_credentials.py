@@ -1,6 +1,7 @@
 """Real git, gh, ssh and gpg against mock servers. No token or private key may be readable inside."""
 
 import base64
+import re
 import subprocess
 import sys
 
@@ -53,12 +54,13 @@ def test_with_git_off_nothing_is_asked_or_sent(world, net, remote):
 
 
 @pytest.mark.parametrize("choice", ["once", "always", "never", "no"])
-def test_the_first_use_asks(world, net, remote, choice):
+def test_the_first_use_asks(world, net, remote, attend, choice):
+    attend()
     fetch = world.start("auto-isolate", "sh", "-c", "git ls-remote && git ls-remote", stderr=subprocess.STDOUT)
     assert "every branch of that one repository" in str(world.request()["question"]) and not tokens_sent(net)
     world.answer(choice)
     output = fetch.communicate()[0]
-    assert "autoiso requests" in output and (fetch.returncode == 0) == (choice in ("once", "always"))
+    assert (fetch.returncode == 0) == (choice in ("once", "always"))
     assert "not approved" in output or fetch.returncode == 0
     if choice in ("always", "never"):
         assert world.works("git ls-remote") == (choice == "always")
@@ -69,19 +71,23 @@ def test_a_public_remote_asks_nothing(world, net):
     assert world.attempt("git fetch -q").stderr == ""
 
 
-def test_the_token_goes_only_to_the_persons_remotes(world, net, remote):
+def test_the_token_goes_only_to_the_persons_remotes(world, net, remote, attend):
     world.approve("[credentials]\ngit = true")
     for name in ("me/app-other", "me/secret"):
         net.repository(name)
     pane = world.pane()
-    via_broker = "git -c credential.helper= ls-remote http://git.test"
+    proxy = pane.run(f"git config --get-urlmatch http.proxy {remote}")
+    via_broker = f"git -c credential.helper= -c http.proxy={proxy} ls-remote https://git.test"
     for path in ("me/app-other.git", "me/secret.git", "me/app.git/../secret.git", "me/app.git/%2e%2e/secret.git"):
         assert not pane.works(f"GIT_TERMINAL_PROMPT=0 {via_broker}/{path}")
     pane.run("git remote add planted https://git.test/me/secret.git")
     pane.close()
+    shell = attend()
     fetch = world.start("auto-isolate", "git", "fetch", "planted", stderr=subprocess.DEVNULL)
     assert "appeared while a sandbox could write" in str(world.answer("no")["question"])
     assert fetch.wait() != 0 and not tokens_sent(net)
+    world.autoiso("stop", "--yes")
+    shell.process.wait()
     world.host(f"git remote add mine {net.repository('me/second')}")
     world.inside("git fetch -q mine")
 
@@ -104,18 +110,19 @@ def test_a_token_in_the_remotes_url_is_used_and_hidden(world, net):
 
 
 def test_the_broker_obeys_the_network_policy_and_serves_nobody_else(world, net, remote):
-    world.approve("[credentials]\ngit = true")
+    world.approve("[network]\nlocal = true\n[credentials]\ngit = true")
     pane = world.pane()
-    proxy = pane.run("git config --get-urlmatch http.proxy http://git.test/")
-    fetch = "curl -s -o /dev/null -w '%{http_code}' 'http://git.test/me/app.git/info/refs?service=git-upload-pack' -x "
-    assert world.host(fetch + proxy.rpartition("@")[2]) == "407" and world.host(fetch + proxy) == "200"
+    proxy = pane.run(f"git config --get-urlmatch http.proxy {remote}")
+    fetch = "curl -sk -o /dev/null -w '%{http_connect}' https://git.test/ || true"
+    assert world.host(fetch, env={"https_proxy": proxy.rpartition("@")[2]}) == "407"
+    assert world.host(fetch, env={"https_proxy": proxy}) == "200"
     world.approve('[network]\ninternet = ["site.test"]\n[credentials]\ngit = true')
     assert "autoiso allow git.test" in world.blocked("git ls-remote").stderr
 
 
 def test_an_untrusted_certificate_gets_no_token(world, net, remote):
     world.approve("[credentials]\ngit = true")
-    del world.env["SSL_CERT_FILE"], world.env["GIT_SSL_CAINFO"]
+    world.env = {name: value for name, value in world.env.items() if not value.endswith("cert.pem")}
     assert "certificate verify failed" in world.attempt("git ls-remote").stderr and not tokens_sent(net)
 
 
@@ -177,20 +184,22 @@ def test_with_gh_off_there_is_no_token_and_no_socket(world, net, gh):
     assert not pane.works("gh api user || test -e /run/autoiso/services/gh.sock") and not finds_token(pane)
 
 
-def test_the_gh_prompt_says_how_much_it_gives(world, net, gh):
+def test_the_gh_prompt_says_how_much_it_gives(world, net, gh, attend):
     world.write(world.marker, "")
+    attend()
     call = world.start("auto-isolate", "gh", "me", stderr=subprocess.DEVNULL)
     assert "whatever your token can" in str(world.answer("once")["question"])
     assert call.communicate()[0] == "mock\n"
 
 
 @pytest.mark.third_party
-def test_ssh_push_and_signing_through_the_filtered_agent(world, net):
+def test_ssh_push_and_signing_through_the_filtered_agent(world, net, attend):
     net.with_sshd()
     net.repository("app")
     world.host("git remote add origin git@git.test:app.git; git config --global gpg.format ssh")
     world.host("git config --global user.signingkey ~/.ssh/id_ed25519.pub")
     pane = world.pane()
+    attend()
     work = "git commit -qS --allow-empty -m signed && git push -q origin main"
     push = world.start("auto-isolate", "sh", "-c", work, stderr=subprocess.DEVNULL)
     assert "not only at this project's remotes" in str(world.answer("once")["question"])
@@ -202,7 +211,7 @@ def test_ssh_push_and_signing_through_the_filtered_agent(world, net):
     world.blocked("ssh-add -D")
 
 
-def test_gpg_signs_and_exports_nothing(world):
+def test_gpg_signs_and_exports_nothing(world, attend):
     world.offline()
     world.host("gpg -q --batch --passphrase '' --quick-generate-key test@example.test ed25519; gpgconf --kill all")
     world.closers.append(lambda: world.host("gpgconf --kill all"))
@@ -212,6 +221,7 @@ def test_gpg_signs_and_exports_nothing(world):
     world.blocked("gpg --batch --export-secret-keys -a | grep PRIVATE")
     world.blocked("ls ~/.gnupg/private-keys-v1.d/*.key")
     world.write(world.marker, '[credentials]\ngpg_agent = "ask"')
+    attend()
     asking = world.start("auto-isolate", "sh", "-c", sign, stderr=subprocess.DEVNULL)
     world.answer("never")
     assert asking.wait() != 0
@@ -219,7 +229,8 @@ def test_gpg_signs_and_exports_nothing(world):
     world.blocked(sign)
 
 
-def test_a_sandbox_cannot_answer_for_itself(world, net, remote):
+def test_a_sandbox_cannot_answer_for_itself(world, net, remote, attend):
+    attend()
     world.start("auto-isolate", "git", "ls-remote", stderr=subprocess.DEVNULL)
     request = world.request()
     # This client skips the command's own check, and speaks to every socket that it can find.
@@ -235,3 +246,39 @@ for path in glob.glob("/run/autoiso/*/*.sock") + glob.glob("{world.runtime}/auto
     assert world.json("requests") == [request]
     world.host(f"{sys.executable} answer.py")
     wait_for(lambda: not world.json("requests"))
+
+
+def test_with_nobody_to_ask_the_refusal_names_the_command(world, net, remote):
+    command = re.search(r"autoiso allow --credential git \S+app", world.blocked("git ls-remote").stderr)[0]
+    world.host(f"{command} --yes")
+    world.inside("git ls-remote")
+
+
+@pytest.mark.parametrize("push", ["--force origin main", "origin :main"])
+def test_a_push_that_loses_the_default_branch_always_asks(world, net, remote, attend, push):
+    world.approve("[credentials]\ngit = true")
+    world.host(f"git -C {net.folder}/me/app.git config receive.denyDeleteCurrent ignore")
+    world.inside("git commit -q --allow-empty -m on; git push -q origin main main:side")
+    world.inside("git commit -q --amend --allow-empty -m other")
+    world.inside("git push -qf origin main:side; git push -q origin :side")
+    before = world.host("git ls-remote")
+    assert not world.works(f"git push {push}") and world.host("git ls-remote") == before
+    attend()
+    pushing = world.start("auto-isolate", "git", "push", *push.split(), stderr=subprocess.DEVNULL)
+    assert list(world.answer("once")["choices"]) == ["once"]
+    assert pushing.wait() == 0 and world.host("git ls-remote") != before
+
+
+def test_lfs_gets_the_login(world, net, remote):
+    world.approve("[credentials]\ngit = true")
+    world.host("git lfs install --local; git lfs track '*.bin'; echo x > a.bin; git add -A; git commit -qm lfs")
+    world.attempt("git lfs push origin main")
+    assert any(row["token"] for row in net.seen("internet", "host") if "/info/lfs/" in row["path"])
+
+
+def test_the_agent_that_ssh_config_names_is_filtered_too(world):
+    world.start("ssh-agent", "-D", "-a", world.home / "agent").stdout.readline()
+    world.write(".ssh/config", "Host *\n  IdentityAgent ~/agent\n")
+    world.host("ssh-keygen -qt ed25519 -N '' -C named -f ~/key; SSH_AUTH_SOCK=~/agent ssh-add -q ~/key")
+    assert "named" in world.inside("SSH_AUTH_SOCK=~/agent ssh-add -l")
+    world.blocked("SSH_AUTH_SOCK=~/agent ssh-add -D")

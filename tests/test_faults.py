@@ -130,7 +130,7 @@ def test_background_jobs_have_time_to_save(world, traps):
 def test_a_full_disk(world, net, place):
     folder = world.state if place == "state" else world.runtime
     folder.mkdir(parents=True, exist_ok=True)
-    net.admin(f"mount -t tmpfs -o size=256k,mode=700 none {folder}")
+    net.admin(f"mount -t tmpfs -o size=2m,mode=700 none {folder}")
     world.approve('[files]\ndeny = ["main.c"]')
     world.inside("echo kept > ~/note")
     for free in range(0, 64, 8):

@@ -28,6 +28,7 @@ def expected(internet, local):
 def test_the_matrix(world, net, internet, local):
     """A refusal is instant: a probe that waits reports "timed out". Unapproved, these only tighten."""
     assert net.probe(*EVERYWHERE, run=world.host) == EVERYWHERE
+    world.write(".config/autoiso/config.toml", "[network]\nlocal = true")
     world.write(world.marker, f"[network]\ninternet = {json.dumps(internet)}\nlocal = {json.dumps(local)}")
     first = world.pane()
     assert first.greeting == ""
@@ -275,7 +276,9 @@ def test_a_switch_ratchets_and_an_edit_leaves_running_panes_alone(world, net):
 @pytest.mark.parametrize(("profile", "lan"), [("review", False), ("offline", True)])
 def test_the_strict_profiles_need_no_approval(world, net, profile, lan):
     world.write("data/file")
-    world.write(".config/autoiso/config.toml", '[files]\nwrite = ["~/data"]\n[credentials]\ngit = true')
+    world.write(
+        ".config/autoiso/config.toml", '[files]\nwrite = ["~/data"]\n[credentials]\ngit = true\n[network]\nlocal = true'
+    )
     world.write(world.marker, f'use = ["{profile}"]')
     assert world.attempt("touch file; cat ~/data/file; test -z $GIT_CONFIG_COUNT$SSH_AUTH_SOCK").stderr == ""
     assert net.probe(*EVERYWHERE) == expected(False, lan)
@@ -316,6 +319,7 @@ int main(int argc, char **argv) {
 }"""
     subprocess.run(["cc", "-xc", "-", "-o", world.root / "old"], input=source, text=True, check=True)
     world.prefix += [str(world.root / "old")]
+    policy(world)
     address = "'\\0/tmp/.X11-unix/X99'"
     listen = (
         f"import socket; s = socket.socket({socket.AF_UNIX.value}); s.bind({address}); s.listen(); print(); input()"

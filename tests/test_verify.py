@@ -19,10 +19,10 @@ def test_every_row_passes_and_nothing_is_left(world):
     world.write(world.marker, '[files]\ndeny = ["app/.env"]')
     (world.root / "tmp").mkdir()
     rows, shown = results(world, env={"TMPDIR": str(world.root / "tmp")})
-    assert set(rows.values()) == {"passed"} and len(rows) == 16, shown
+    assert set(rows.values()) == {"passed"} and len(rows) == 18, shown
     assert not list((world.root / "tmp").iterdir())
     shown = world.autoiso("verify", cwd=world.home)
-    assert "16/16" in shown and "not testable  this project's mounts     no marker covers this folder" in shown
+    assert "18/18" in shown and "not testable  this project's mounts     no marker covers this folder" in shown
 
 
 def test_every_row_fails_with_a_pass_through_bubblewrap(world):
@@ -54,6 +54,8 @@ CUTS = {
         'internet="accept"',
     ),
     "local network": ("plan/network_needs.py", " or policy.local.value is not True", ""),
+    "host services": ("services/network/first_packets.py", "if verdict is Verdict.ALLOWED or", "if True or"),
+    "API keys": ("policy/model.py", "[key].value", "[key].value or Consent(2 * (key is Key.ALL_KEYS))"),
     "git credentials": ("policy/model.py", "[key].value", "[key].value or Consent(2 * (key is Key.GIT))"),
     "gh credentials": ("policy/model.py", "[key].value", "[key].value or Consent(2 * (key is Key.GH))"),
 }

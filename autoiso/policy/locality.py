@@ -65,7 +65,7 @@ def may_be_offered(text: str) -> bool:
 def subject(name: str, port: int) -> str:
     """How a port of this machine or the LAN is named in a question, and in its answer."""
     address = parse(name)
-    if name.endswith("localhost") or str(address) in ("127.0.0.1", "::1"):
+    if f".{name}".endswith(".localhost") or str(address) in ("127.0.0.1", "::1"):
         return f"localhost:{port}"
     return f"[{address}]:{port}" if address and address.version == 6 else f"{address or name}:{port}"
 

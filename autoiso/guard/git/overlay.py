@@ -6,7 +6,7 @@ import stat
 from contextlib import suppress
 
 from autoiso.base import paths
-from autoiso.guard.git.routes import Place
+from autoiso.guard.git.routes import CONFIGS, Place
 from autoiso.linux import walk
 from autoiso.linux.folders import HeldFolder, error, in_memory
 
@@ -110,7 +110,7 @@ class Overlay:
         on_host = self.host.status(place.path)
         if on_host and place.name.partition("/")[0] in _REMOVED_ON_BOTH_SIDES:
             (self.host.rmdir if stat.S_ISDIR(on_host.st_mode) else self.host.unlink)(place.path)
-        elif self._of_the_host(place):
+        elif self._of_the_host(place) or (on_host and place.name in CONFIGS):
             self.store.make_parents(own)
             self._mark_removed(own)
 

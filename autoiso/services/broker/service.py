@@ -95,7 +95,7 @@ class Brokering(Service):
             self.context.brokered.setdefault((name, port), partial(self._serve_site, name, port))
         if table.sites:
             found |= dict.fromkeys(authority.VARIABLES, authority.BUNDLE)
-            found |= {"npm_config_cafile": authority.BUNDLE} if table.bundles else {}
+            found |= {"npm_config_cafile": authority.BUNDLE} if table.bundles or table.logins else {}
         if table.sites and self.context.own_network is None:  # On the host's network, only a proxy can come between.
             found |= dict.fromkeys(("https_proxy", "HTTPS_PROXY"), self.address) | {"NODE_USE_ENV_PROXY": "1"}
         if self._may_use(Key.GIT):

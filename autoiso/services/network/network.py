@@ -48,6 +48,8 @@ class Network:
         self.lacking = ""
         self.local = context.policy.local.value
         self.is_open = context.policy.internet.value is True
+        # The guard mounts this file while the gateway is still being opened.
+        files.write(f"{context.instance.services}/resolv.conf", names.resolv_conf(self.is_open), 0o644, durable=False)
         self.opening = helpers.start_thread("autoiso-keeper's gateway", self._open_gateway)
 
     def _open_gateway(self) -> None:
@@ -86,9 +88,6 @@ class Network:
         if gateway:
             self.forwards = "all" if self.is_open else "local"
         names.Resolver(self.loop, self.helper.socket, self.forwards, self._stand_in)
-        files.write(
-            f"{context.instance.services}/resolv.conf", names.resolv_conf(self.forwards == "all"), 0o644, durable=False
-        )
 
     def _follow_addresses(self) -> None:
         if self.gateway:

@@ -93,7 +93,8 @@ class Side:
         return found - self.offered.keys()
 
     def holder_of(self, endpoint: Endpoint) -> int | None:
-        listening = netlink.listeners(self.diagnostics, _PROTOCOLS[endpoint.kind])
+        # The whole answer is read, or its rest would be taken for the next one.
+        listening = list(netlink.listeners(self.diagnostics, _PROTOCOLS[endpoint.kind]))
         inode = next((inode for _, port, inode in listening if port == endpoint.port), 0)
         return process.holder_of_socket(inode) if inode else None
 
