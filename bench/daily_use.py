@@ -150,7 +150,7 @@ def idle(world):
     rows = []
     for name, policy in (
         ("default", ""),
-        ("`internet = false`, which mirrors loopback ports", "[network]\ninternet = false"),
+        ("`local = false`, which mirrors no port", "[network]\nlocal = false"),
     ):
         world.write(world.marker, policy)
         panes = [world.pane()]

@@ -39,7 +39,7 @@ def network(world):
     net = Netlab(world)
     net.start_on("internet", PYTHON, "-c", BULK_SERVER).stdout.readline()
     world.write("lab/app/bulk.py", BULK_CLIENT)
-    modes = {"the host's network": "", "pasta (`local = false`)": "local = false"}
+    modes = {"pasta (the default)": "", "the host's network (`local = true`)": "local = true"}
     modes |= {
         "proxy (a host list)": 'internet = ["site.test:9000"]\nlocal = false',
         "none": "internet = false\nlocal = false",

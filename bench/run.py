@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from broker_costs import broker
+
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
 from checkpoint_costs import checkpoints
@@ -23,6 +25,7 @@ SECTIONS = {
         tmux_panes,
         shells,
         network,
+        broker,
         work,
         git_work,
         commands,
