@@ -86,7 +86,7 @@ def test_settings_follow_the_host_and_keep_the_sandboxs_changes(world):
     show = "cat ~/.claude/settings.json"
     for model in ("first", "second"):
         world.write(".claude/settings.json", json.dumps({"model": model, "env": {"ANTHROPIC_API_KEY": "dummy-key"}}))
-        assert json.loads(world.inside(show)) == {"model": model, "env": {"ANTHROPIC_API_KEY": ""}}
+        assert json.loads(world.inside(show)) == {"model": model, "env": {}}
     world.inside("""echo '{"model": "second", "mine": 1}' > ~/.claude/new; mv ~/.claude/new ~/.claude/settings.json""")
     world.write(".claude/settings.json", '{"model": "third"}')
     assert json.loads(world.inside(show)) == {"model": "third", "mine": 1}

@@ -51,8 +51,9 @@ def test_1000_cycles_leave_nothing(world):
 
 
 def test_launches_that_race_with_the_sandboxs_end_all_run_once(world):
-    world.host("for side in 1 2 3; do for n in {1..15}; do auto-isolate sh -c 'echo >> count'; done & done; wait")
-    assert len((world.app / "count").read_text()) == 45
+    race = "for side in 1 2 3; do for n in {1..15}; do auto-isolate sh -c 'echo >> count'; done & done; wait"
+    said = world.run("bash", "-c", race).stderr
+    assert len((world.app / "count").read_text()) == 45, said
 
 
 def victims(world, name, launcher):

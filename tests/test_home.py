@@ -23,7 +23,7 @@ def test_index_and_proxy_settings_survive_and_their_tokens_do_not(world):
     world.write("bin/deploy", f"#!/bin/sh\nAPI_KEY={SECRET}\necho deployed\n", 0o755)
     world.env["https_proxy"] = f"http://me:{SECRET}@proxy.test:3128"
     shown = world.inside(". ~/.bashrc; npm config get registry; cat ~/.config/pip/*; echo $https_proxy; ~/bin/deploy")
-    assert all(part in shown for part in ("npm.test", "https://pypi.test", "http://proxy.test:3128", "deployed"))
+    assert all(part in shown for part in ("npm.test", "https://pypi.test", "http://127.0.0.1:", "deployed"))
     world.blocked(f". ~/.bashrc; env | grep {SECRET} || grep -rs {SECRET} ~ /run")
 
 

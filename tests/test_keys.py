@@ -209,3 +209,18 @@ def test_a_real_agents_run_is_undone(world, net, api):
     assert not (world.app / ".env").exists()
     world.autoiso("undo", "--run", "--yes")
     assert (world.app / ".env").read_text() == "mine"
+
+
+def test_names_that_share_an_address_in_the_hosts_file(world, net, allowed):
+    net.admin(f"mount --bind {world.write('hosts', '203.0.113.10 site.test other.test')} /etc/hosts")
+    world.inside(f"{CURL} https://other.test:8443/echo; {CURL} -f {SITE}/echo")
+    assert keyed(net) == {("site.test:8443", "GET")}
+
+
+def test_a_request_that_was_given_up_is_not_sent_after_the_answer(world, net, api, attend):
+    world.approve(POLICY)
+    attend()
+    assert not world.works(f"{CURL} -m2 -d x {SITE}/echo")
+    world.answer("once")
+    world.inside(f"{CURL} -f {SITE}/echo")
+    assert keyed(net) == {("site.test:8443", "GET")}

@@ -80,6 +80,8 @@ def test_the_resolver_file_comes_along_alone(world, chain):
     for link, target in pairwise(chain):
         layout += ["--symlink", target, link]
     on_system(world, *layout)
+    assert world.inside("cat /etc/resolv.conf").startswith("nameserver 127.")
+    world.approve("[network]\nlocal = true")
     assert world.inside("cat /etc/resolv.conf") == "nameserver 192.0.2.1"
     world.blocked("test -e /run/resolve/other || test -e /mnt/wsl/other")
 

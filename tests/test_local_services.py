@@ -50,6 +50,15 @@ def test_the_question_names_the_program(world, net, terminal):
     assert "where python3 listens" in world.answer("no")["question"][0]
 
 
+def test_each_of_two_questions_gets_its_popup(world, net, tmux):
+    pane = tmux.start().prompt()
+    pane.type("for port in 7000 7001; do head -c4 < /dev/tcp/127.0.0.1/$port; done")
+    for port in (7000, 7001):
+        tmux.client.expect(f"(?s)reach localhost:{port}.*Type one of these words")
+        tmux.client.type("once")
+    pane.expect("hosthost")
+
+
 def test_a_link_local_address_is_never_offered(world, net, attend):
     net.admin("""nsenter -t $LAN -n ip address add 169.254.7.1/24 dev near; ip address add 169.254.7.2/24 dev wire""")
     attend()
@@ -67,9 +76,10 @@ def test_a_server_inside_is_reached_from_other_panes_and_the_host(world, net):
     assert not world.works("curl -sf localhost:8123", cwd=world.lab / "other")
 
 
-def test_publishing_on_an_address(world, net):
-    world.approve('[network]\npublish = ["192.168.7.2:8123"]')
-    world.pane().run("python3 -m http.server -b 127.0.0.1 8123 >/dev/null 2>&1 &")
+@pytest.mark.parametrize(("address", "bound"), [("192.168.7.2", "127.0.0.1"), ("0.0.0.0", "::1")])
+def test_publishing_on_an_address(world, net, address, bound):
+    world.approve(f'[network]\npublish = ["{address}:8123"]')
+    world.pane().run(f"python3 -m http.server -b {bound} 8123 >/dev/null 2>&1 &")
     wait_for(lambda: net.start_on("lan", "curl", "-sf", "-o/dev/null", "192.168.7.2:8123").wait() == 0)
     assert net.start_on("lan", "curl", "-sf", "[2001:db8:7::2]:8123").wait() != 0
 

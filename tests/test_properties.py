@@ -60,7 +60,8 @@ def powers(world):
     internet, local = policy.internet.value, policy.local.value
     for host in [("a.test", 443), ("b.a.test", 443), ("x.a.test", 443), ("c.test", 8080), ("z.test", 443)]:
         found |= {host} if internet is True or any(hosts.covers(p, *host) for p in internet or ()) else set()
-    found |= {("port", port) for port in (1, 2, 3) if local is True or port in (local or ())}
+    found |= {("port", port) for port in (1, 2, 3) if local is True or port in policy.local.listed}
+    found |= {("asked", port) for port in (1, 2, 3) if local in (True, "ask") or port in policy.local.listed}
     found |= {("git", level) for level in range(policy.credential(Key.GIT))}
     devices = [path for path, grant in policy.grants.items() if grant.access == "device"]
     return found | {*policy.publish, *policy.env_passed, *devices}

@@ -85,18 +85,20 @@ def _use_terminal() -> None:
 
 def _offer(this: Launch, line: str) -> None:
     rest = after_the_cd(line)
-    if not line:
+    if not line or rest is None:
         errors.say("anything else on that line is not run")
     elif rest:
         errors.say(f"not run on the host: {rest}")
         this.offer = rest
 
 
-def after_the_cd(line: str) -> str:
-    """What follows a leading `cd`, or the whole line if it changed folder in some other way."""
+def after_the_cd(line: str) -> str | None:
+    """What has not run. What came before may hold a secret, so this is None where the two cannot be told apart."""
     import re
 
-    move = r"(?:(?:builtin|command)\s+)?(?:cd|pushd|popd|prevd|nextd|z|zi)\b"
-    words = r"""(?:[^;&|\n'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*"|(?<=>)&)*"""
-    match = re.match(rf"\s*{move}{words}(?:&&|;\s*and\b|[;\n]|\Z)", line)
-    return (line[match.end() :] if match else line).strip()
+    move = re.compile(r"\s*(?:(?:builtin|command|and)\s+)?(?:cd|pushd|popd|prevd|nextd|z|zi)\b")
+    words = r"""(?:[^;&\n'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*"|(?<=>)&)+"""
+    commands = list(re.finditer(rf"{words}(?:&&|;\s*and\b|[;\n&]|\Z)", line))
+    # Of two commands, the second is harmless to offer even if it is the function that changed folder.
+    moves = [each for each in commands if move.match(each[0])] or (commands[:1] if len(commands) <= 2 else [])
+    return line[moves[0].end() :].strip() if len(moves) == 1 and "||" not in moves[0][0] else None

@@ -37,6 +37,8 @@ class OpenQuestion:
         self.question = Question(os.urandom(3).hex(), kind, subject, lines, choices, command)
         self.answer = NO
         self.answered = threading.Event()
+        self.notice = ""  # This is said if it cannot be shown.
+        self.has_popped_up = False
 
 
 def allowing(kind: str, subject: str) -> str:
@@ -92,7 +94,7 @@ class Questions:
         """Returns None if there is nobody to ask."""
         if self.has_somebody():
             return self.file(OpenQuestion(kind, subject, lines, _LASTING))
-        self.say(f"{kind} {subject} is refused, as nobody is here to ask; to allow it: {allowing(kind, subject)}")
+        self.say(f"{subject} is refused, as nobody is here to ask; to allow it: {allowing(kind, subject)}")
         return None
 
     def suggest(self, kind: str, subject: str, lines: list[str], notice: str) -> None:
@@ -111,7 +113,7 @@ class Questions:
     def file(self, asked: OpenQuestion, notice: str = "") -> OpenQuestion:
         """Returns the one to wait for, which is an earlier one if that asks the same."""
         question = asked.question
-        notice = notice or f"{question.lines[0]} Answer with `autoiso requests`."
+        asked.notice = notice or f"{question.lines[0]} Answer with `autoiso requests`."
         with self._lock:
             of_kind = [other for other in self._pending.values() if other.question.kind == question.kind]
             for other in of_kind:
@@ -121,13 +123,13 @@ class Questions:
                 asked.answered.set()
                 return asked
             self._pending[question.id] = asked
-            in_tmux = [pane.tmux for pane in self.panes() if pane.tmux]
-            pops_up = bool(in_tmux) and not self._popup_open
+            in_tmux = any(pane.tmux for pane in self.panes())
+            pops_up = in_tmux and not self._popup_open
             self._popup_open |= pops_up
         if pops_up:
-            helpers.start_thread("autoiso-keeper's popup", lambda: self._pop_up(Pane(in_tmux[-1]), asked, notice))
-        elif in_tmux or not self._ask_on_terminal():
-            self.say(notice)
+            helpers.start_thread("autoiso-keeper's popup", self._pop_up_in_turn)
+        elif not in_tmux and not self._ask_on_terminal():
+            self.say(asked.notice)
         return asked
 
     def _ask_on_terminal(self) -> bool:
@@ -167,13 +169,23 @@ class Questions:
         self._pause = max(_FIRST_PAUSE_SECONDS, 2 * self._pause) if asked.answer == NO else 0
         self._quiet_until = time.monotonic() + self._pause
 
-    def _pop_up(self, pane: Pane, asked: OpenQuestion, notice: str) -> None:
+    def _pop_up_in_turn(self) -> None:
+        while True:
+            with self._lock:
+                in_tmux = [pane.tmux for pane in self.panes() if pane.tmux]
+                asked = next((each for each in self._pending.values() if not each.has_popped_up), None)
+                if asked is None or not in_tmux:
+                    self._popup_open = False
+                    return
+                asked.has_popped_up = True
+            self._pop_up(Pane(in_tmux[-1]), asked)
+
+    def _pop_up(self, pane: Pane, asked: OpenQuestion) -> None:
         import shlex
 
         if (quiet_for := self._quiet_until - time.monotonic()) > 0:
-            self.say(notice)
+            self.say(asked.notice)
             if asked.answered.wait(quiet_for):
-                self._popup_open = False
                 return
         # tmux 3.2 has no option for a popup's variables.
         settings = " ".join(f"{name}={shlex.quote(os.environ[name])}" for name in _LOCATING if name in os.environ)
@@ -185,7 +197,6 @@ class Questions:
         except OSError:
             pass  # tmux has gone, so the notice below is all that can be done.
         if not asked.answered.is_set():
-            self.say(notice)  # No client is attached, or the popup was closed unread.
+            self.say(asked.notice)  # No client is attached, or the popup was closed unread.
         with self._lock:
             self._note_answer(asked)
-            self._popup_open = False

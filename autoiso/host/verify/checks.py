@@ -103,6 +103,7 @@ def _processes(place: Throwaway) -> str:
 
 
 def _sockets(place: Throwaway) -> str:
+    place.configure("[network]\nlocal = true\n")  # A network of its own would hide an abstract socket anyway.
     for address, what in ((f"{place.home}/bus", "a socket"), (f"\0{place.home}", "an abstract socket")):
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(address)

@@ -27,7 +27,8 @@ def _builder(name: x509.Name, key: ec.EllipticCurvePrivateKey, issuer: x509.Name
 
 
 def _named(text: str) -> x509.Name:
-    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, text)])
+    """GnuTLS would take a common name for a host's, and find it outside the authority's constraint."""
+    return x509.Name([x509.NameAttribute(NameOID.ORGANIZATION_NAME, text)])
 
 
 def for_host(host: str) -> tuple[bytes, bytes]:

@@ -3,6 +3,7 @@
 import select
 import socket
 import ssl
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
@@ -18,6 +19,7 @@ Replaced = dict[bytes, bytes | None]  # By lower-case name. None removes a heade
 Connect = Callable[[str, int, ExitStack], socket.socket]
 Head = h11.Response | h11.InformationalResponse
 _CHUNK = 1 << 16
+_HELD_SECONDS = 0.5
 
 
 class Conversation(Exchange):
@@ -50,6 +52,7 @@ class Conversation(Exchange):
     def read_head(self) -> None:
         """A credential follows the connection, so a request must not name another site at the same address."""
         super().read_head()
+        self.arrived = time.monotonic()
         default = self.fixed_target[1] if self.fixed_target and self.fixed_target[1] == 80 else 443
         self.name, self.port = exchange.authority(self.header(b"host").decode("latin-1"), default)
         if not self.target.startswith("/") or self.fixed_target not in (None, (self.name, self.port)):
@@ -90,6 +93,9 @@ class Conversation(Exchange):
 
     def send(self, replaced: Replaced, masks: Masks) -> Head:
         """A redirect goes back to the client, whose next request is judged afresh."""
+        # A client that gave up during a question has reported a failure, and may have tried again.
+        if time.monotonic() - self.arrived > _HELD_SECONDS and _has_closed(self.client):
+            raise ConnectionAbortedError("the client has gone")
         self.masks |= masks
         replaced = replaced | {b"host": self.host.encode()}
         if self.masks:  # An echo of a credential can then be seen.
@@ -159,6 +165,12 @@ class Conversation(Exchange):
                     sink = self.client if source is server else server
                     sink.setblocking(True)
                     sink.sendall(stream.feed(data) if source is server else data)
+
+
+def _has_closed(client: socket.socket) -> bool:
+    poll = select.poll()
+    poll.register(client, select.POLLRDHUP)
+    return bool(poll.poll(0))
 
 
 def _readable(sockets: list[socket.socket], milliseconds: int | None) -> list[socket.socket]:

@@ -109,7 +109,9 @@ class GitLogins:
         question = OpenQuestion("push", subject, [f"Let this sandbox {subject}?"], {ONCE: "this one push"})
         if not questions.has_somebody() or questions.wait(questions.file(question)) != ONCE:
             self.context.log.add("git", REFUSED, remote.url, f"{action} it: not approved")
-            raise Refused(f"to {subject} needs your answer; push from a pane, or on the host")
+            reason = f"to {subject} needs your yes, in a pane with a terminal"
+            questions.say(reason)  # git shows nothing of a refusal but its number.
+            raise Refused(reason)
 
 
 def _default_branch(request: Conversation, login: bytes) -> bytes | None:

@@ -120,8 +120,11 @@ class Network:
         proxy.serve(self.dialer, client)
 
     def _serve_stand_in(self, name: str, port: int, client: socket.socket) -> None:
-        from autoiso.services.transport import proxy
+        from autoiso.services.transport import proxy, server_names
 
+        if (name, port) in self.context.brokered and (address := locality.address_in_hosts_file(name)):
+            wanted = server_names.wanted_by(client)  # Several names there may share the address.
+            name = wanted if wanted and locality.address_in_hosts_file(wanted) == address else name
         proxy.serve_directly(self.dialer, name, port, client)
 
     def _stand_in(self, name: str) -> str | None:

@@ -90,7 +90,7 @@ class Side:
             # UDP does not tell servers from clients, but a client's port is an ephemeral one.
             if kind == socket.SOCK_STREAM or port < self.first_ephemeral
         }
-        return found - self.offered.keys()
+        return found - {each._replace(address=a) for each in self.offered for a in _on_loopback(each.address)}
 
     def holder_of(self, endpoint: Endpoint) -> int | None:
         # The whole answer is read, or its rest would be taken for the next one.
