@@ -18,6 +18,7 @@ _PASTA = (
     "-M 02:00:00:00:00:01 --mtu 65520 -a 192.0.0.2 -n 29 -g 192.0.0.1"
 )
 _PASTA_IPV6 = "-a fd61:7574:6f69::2 -g fd61:7574:6f69::1"
+# pasta answers to the last source that it saw, so the kernel's probes, which have none, are dropped.
 # Routes would not do: SO_BINDTODEVICE goes round them. The sandbox has no capability to change these.
 _RULES = """
 table inet autoiso
@@ -36,6 +37,7 @@ table inet autoiso {{
         type filter hook output priority 0; policy drop;
         meta mark {refused} goto refuse
         oif lo accept
+        ip6 saddr :: drop
         icmpv6 type {{ nd-neighbor-solicit, nd-neighbor-advert }} accept
         icmpv6 type {{ nd-router-solicit, mld-listener-report, mld2-listener-report }} drop
         ip6 daddr ::ffff:0:0/96 goto refuse
