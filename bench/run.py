@@ -4,10 +4,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from broker_costs import broker
-
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
+from broker_costs import broker
 from checkpoint_costs import checkpoints
 from daily_use import commands, git_work, idle, shells, work
 from guard_windows import windows
