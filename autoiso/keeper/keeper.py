@@ -91,17 +91,18 @@ class Keeper:
         self._admit(first)
         self.loop.add(self.listener.fileno(), lambda: self._admit(wire.accept(self.listener)))
         self.loop.add(self.sandbox.spawner.fileno(), self._hear_spawner)
-        self.loop.add(self.sandbox.pidfd, self._on_sandbox_killed)
+        self.loop.add(self.sandbox.pidfd, self._end)
         self.loop.run()
 
     def _on_git_config(self) -> None:
         for service in self.services:
             service.on_git_config()
 
-    def _on_sandbox_killed(self) -> None:
-        if not self.panes.retired and not self.guard.tampering.cause:
+    def _log_if_killed(self) -> None:
+        """The last pane may leave before the spawner's end is reported, but its socket has closed by then."""
+        has_died = process.wait_for_any([self.sandbox.pidfd, self.sandbox.spawner.fileno()], 0)
+        if has_died and not self.panes.retired and not self.guard.tampering.cause:
             self.context.log.add("helper", FAILED, "autoiso-spawner", "it died, and the sandbox ended with it")
-        self._end()
 
     def _hear_spawner(self) -> None:
         """After its start, the spawner speaks only as it dies."""
@@ -283,6 +284,7 @@ class Keeper:
         files.remove(self.instance.socket)
         self.listener.close()
         self.in_use.release()
+        self._log_if_killed()
         self.sandbox.end()
         for service in self.services:
             service.stop()

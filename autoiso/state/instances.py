@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
@@ -80,4 +81,7 @@ class Instance:
             ticket = Ticket.load(f"{tickets.folder()}/{name}")
             if ticket is None or ticket.socket == self.socket:
                 files.remove(f"{tickets.folder()}/{name}")
-        walk.remove_tree(self.folder)
+        # A keeper that is ending and the next launch may both be at work here. What is left goes at a later launch.
+        for _ in range(3):
+            with suppress(OSError):
+                walk.remove_tree(self.folder)
