@@ -47,7 +47,9 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def tmux(world):
+def tmux(world, monkeypatch):
+    # A new window gets the PATH of the client that asks for it, and libtmux's clients have this process's.
+    monkeypatch.setenv("PATH", world.env["PATH"])
     return world.closing(Tmux(world))
 
 

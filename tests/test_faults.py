@@ -19,7 +19,8 @@ def next_launch_works(world):
 
 
 def runtime_litter(world):
-    return [p for p in world.runtime.rglob("*") if not p.is_dir() and p.suffix not in (".lock", ".cache")]
+    """A process that is killed while it writes leaves a draft, which nothing reads."""
+    return [p for p in world.runtime.rglob("*") if not p.is_dir() and p.suffix not in (".lock", ".cache", ".tmp")]
 
 
 def test_100_panes_at_once_share_one_sandbox(world):

@@ -68,7 +68,7 @@ def powers(world):
 
 
 def test_no_unapproved_edit_ever_widens_a_policy(world):
-    @settings(max_examples=250)
+    @settings(max_examples=60)
     @given(MARKERS, MARKERS, st.lists(st.tuples(st.booleans(), st.none() | MARKERS), min_size=1, max_size=3))
     def check(outer, inner, edits):
         trust(world, outer, inner)

@@ -25,6 +25,7 @@ from autoiso.launcher.tmux_pane import Pane
 from autoiso.linux.command import Command
 from autoiso.project import admin, programs, resolve
 from autoiso.state import path_sets
+from autoiso.state.instances import project_lock
 
 app = typer.Typer()
 
@@ -98,6 +99,9 @@ def _folders(joined: list[PaneReport], yes: bool) -> dict[int, str]:
 
 def _restart_project(project: str, yes: bool) -> None:
     running = sandboxes.running(project)
+    if any(sandbox.keeper is not sandboxes.KeeperState.ANSWERS for sandbox in running):
+        with project_lock(project):  # A sandbox that is starting has no keeper to answer yet.
+            running = sandboxes.running(project)
     if any(sandbox.keeper is not sandboxes.KeeperState.ANSWERS for sandbox in running):
         cause = "a sandbox of this project has no keeper that answers, so no pane was restarted"
         raise Refusal(cause, "Restart each with `autoiso restart --target %ID`, or end them with `autoiso stop`.")
