@@ -1,3 +1,4 @@
+import os
 import signal
 
 import pytest
@@ -30,8 +31,9 @@ def world():
 @pytest.fixture
 def in_process(world, monkeypatch):
     """For tests that import autoiso: this process gets the world's home."""
-    for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME", "TMUX"):
-        monkeypatch.delenv(name, raising=False)
+    # The runner's own variables would bring its toolchains into each plan.
+    for name in [name for name in os.environ if not name.startswith(("PYTEST", "PYTHON"))]:
+        monkeypatch.delenv(name)
     for name, value in world.env.items():
         monkeypatch.setenv(name, value)
     return world

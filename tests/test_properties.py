@@ -68,7 +68,7 @@ def powers(world):
 
 
 def test_no_unapproved_edit_ever_widens_a_policy(world):
-    @settings(max_examples=60)
+    @settings(max_examples=250)
     @given(MARKERS, MARKERS, st.lists(st.tuples(st.booleans(), st.none() | MARKERS), min_size=1, max_size=3))
     def check(outer, inner, edits):
         trust(world, outer, inner)
@@ -88,7 +88,7 @@ def test_explain_agrees_with_the_real_sandbox(world):
         f"test -w {p} && echo writable || {{ test -r {p} && echo read-only || echo no; }}\n" for p in PROBED
     )
 
-    @settings(max_examples=60)
+    @settings(max_examples=250)
     @given(st.fixed_dictionaries({}, optional=FILES), st.fixed_dictionaries({}, optional=FILES))
     def check(outer, inner):
         trust(world, outer, inner)
