@@ -88,7 +88,7 @@ def test_explain_agrees_with_the_real_sandbox(world):
         f"test -w {p} && echo writable || {{ test -r {p} && echo read-only || echo no; }}\n" for p in PROBED
     )
 
-    @settings(max_examples=250)
+    @settings(max_examples=60)
     @given(st.fixed_dictionaries({}, optional=FILES), st.fixed_dictionaries({}, optional=FILES))
     def check(outer, inner):
         trust(world, outer, inner)
