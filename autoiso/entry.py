@@ -39,10 +39,28 @@ def _autoiso(arguments: list[str]) -> int:
             from autoiso.launcher import hook
 
             return hook.print_destination(int(shell_pid))
-        case ["leave", shell_pid, folder, jobs]:
+        case ["leave", shell_pid, jobs, verb, *words]:
             from autoiso.inside import leave
 
-            return leave.ask_to_leave(int(shell_pid), folder, bool(jobs))
+            return leave.ask_to_leave(int(shell_pid), bool(jobs), verb, words)
+        case ["failed"]:
+            from autoiso.inside import failures
+
+            return failures.explain_last_line()
+        case ["desktop", name, *words]:
+            from autoiso.inside import desktop
+
+            return desktop.stand_in(name, words)
+        case ["before-worktree", *words]:
+            from autoiso.inside import worktrees
+
+            return worktrees.make_room(words)
+        case ["resurrect", file]:
+            from autoiso.host import resurrect
+
+            return resurrect.correct(file)
+        case ["pane", file]:
+            return launchers.open_ordered(file, _start_sandbox)
         case ["resume", "auto" | "on" | "off" | "paused" as mode, place, folder, *rest] if len(rest) > 2:
             return launchers.resume(mode, place, folder, rest, _start_sandbox)
         case ["wrapped", name, *words]:
@@ -59,8 +77,10 @@ def main(program: str, arguments: list[str]) -> None:
     fast_imports.install()
     from autoiso.base import errors
     from autoiso.launcher import launchers
+    from autoiso.linux import process
 
     sys.argv = [program, *arguments]
+    process.restore_shell()
     try:
         if sys.platform != "linux":
             raise errors.unsupported_platform("autoiso needs Linux", "Nothing was run.")

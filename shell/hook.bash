@@ -16,8 +16,18 @@ __autoiso_resolve() {
 __autoiso_may_be_marked() {
     [[ ! -e /etc/autoiso/policy.toml ]] || return 0 # It may require isolation anywhere.
     __autoiso_resolve
-    local folder=${__autoiso_folder%/} remembered=${XDG_STATE_HOME:-$HOME/.local/state}/autoiso/marked
+    __autoiso_lies_under_marker "$__autoiso_folder" worktree
+}
+
+# With $2, a linked worktree counts if its main checkout does.
+__autoiso_lies_under_marker() {
+    local folder=${1%/} remembered=${XDG_STATE_HOME:-$HOME/.local/state}/autoiso/marked pointer
     until [[ -e $folder/.isolate || -L $folder/.isolate || -e $remembered$folder/.isolate ]]; do
+        if [[ ${2-} && -f $folder/.git ]] && IFS='' read -r pointer <"$folder/.git"; then
+            pointer=${pointer#gitdir: }
+            [[ $pointer == /* ]] || pointer=$folder/$pointer
+            ! __autoiso_lies_under_marker "$pointer" || return 0
+        fi
         [[ $folder == /* ]] || return 1
         folder=${folder%/*}
     done
@@ -37,7 +47,7 @@ __autoiso_arrive() {
     if __autoiso_may_be_marked; then
         local line='' login='' landing status=0 occasion=$1
         ((BASH_SUBSHELL == 0)) || occasion=subshell
-        [[ $occasion != line ]] || line=$(__autoiso_line)
+        [[ $occasion != line && $occasion != subshell ]] || line=$(__autoiso_line)
         ! shopt -q login_shell || login=login
         AUTOISO_LINE=$line "$__autoiso_program" enter "$occasion" $$ "$login" || status=$?
         landing=$("$__autoiso_program" landing $$) || :
@@ -51,13 +61,39 @@ __autoiso_arrive() {
     __autoiso_seen=$PWD
 }
 
-# Inside: end this shell if the host agrees to open one in $1. Fails if the host said why not.
+# Inside: end this shell if the host agrees to open one elsewhere. Fails if the host said why not.
+# It takes `cd FOLDER`, or `z KEYWORD...`.
 __autoiso_depart() {
-    [[ $1/ != "${ISOLATE_ENV-}"/* || $1/ == */../* ]] || return 0
-    local status=0
-    "$__autoiso_program" leave $$ "$1" "$(builtin jobs -p)" || status=$?
+    local folder=${2%/} status=0
+    if [[ $1 == cd && $folder/ == "${ISOLATE_ENV-}"/* && $folder/ != */../* ]]; then
+        # In the project, only a folder under a marker of its own, or a project in a collection, has another sandbox.
+        while [[ $folder != "${ISOLATE_ENV-}" && -z ${AUTOISO_HOLDS_PROJECTS-} && ! -e $folder/.isolate ]]; do
+            folder=${folder%/*}
+        done
+        [[ $folder != "${ISOLATE_ENV-}" ]] || return 0
+    fi
+    AUTOISO_LINE=${__autoiso_armed:+$(__autoiso_line)} "$__autoiso_program" leave $$ "$(builtin jobs -p)" "$@" || status=$?
     ((status != 0)) || builtin exit 0
     ((status == 1))
+}
+
+# Inside, after a command has failed: go where autocd could not, or have the cause named.
+__autoiso_failed() {
+    local line
+    line=$(__autoiso_line)
+    if shopt -q autocd && [[ $line =~ ^(~|\.\.)?/[^[:space:]]*$ ]]; then
+        line=${line/#\~/$HOME}
+        [[ -e $line ]] || __autoiso_depart cd "$line" || :
+    else
+        AUTOISO_LINE=$line "$__autoiso_program" failed 2>&1 || :
+    fi
+}
+
+# Inside, exit says once what it would end.
+__autoiso_exit() {
+    local status=${1-${__autoiso_status:-0}}
+    ((BASH_SUBSHELL)) || "$__autoiso_program" leave $$ "$(builtin jobs -p)" exit || (($? != 2)) || return 0
+    builtin exit "$status"
 }
 
 # Drop the rest of the command line. bash can swallow one INT, so the DEBUG trap repeats it.
@@ -80,12 +116,14 @@ __autoiso_move() {
         "$@" # A function or script may well come back. If it does not, the prompt notices.
     elif "$@" 2>/dev/null; then
         __autoiso_seen=$PWD
-        __autoiso_depart "$PWD" || :
+        __autoiso_depart cd "$PWD" || :
+    elif [[ $1 == autoiso_original_z ]]; then
+        __autoiso_depart z "${@:2}" && "$@"
     else
         # The folder may exist on the host.
         local target=${!#}
         [[ $target == /* ]] || target=$PWD/$target
-        __autoiso_depart "$target" && "$@"
+        __autoiso_depart cd "$target" && "$@"
     fi
 }
 
@@ -130,6 +168,7 @@ __autoiso_trap() {
 # First at each prompt, so that direnv and the prompt never see a project from the host.
 __autoiso_prompt() {
     local status=$?
+    [[ -z $__autoiso_inside || -z $__autoiso_armed ]] || ((status == 0 || status > 127)) || __autoiso_failed
     __autoiso_armed='' __autoiso_aborting=''
     eval "$__autoiso_int_trap"
     __autoiso_int_trap='' __autoiso_history=${HISTCMD-}
@@ -140,7 +179,7 @@ __autoiso_prompt() {
         __autoiso_arrive prompt || :
     elif [[ $PWD != "$__autoiso_seen" ]]; then
         __autoiso_seen=$PWD
-        __autoiso_depart "$PWD" || :
+        __autoiso_depart cd "$PWD" || :
     fi
     return "$status"
 }
@@ -152,6 +191,8 @@ __autoiso_install() {
     [[ ${PS0-} == *__autoiso_armed* ]] || PS0+='${PS0:0:$((__autoiso_armed = 1, 0))}'
     local shims=${XDG_DATA_HOME:-$HOME/.local/share}/autoiso/shims
     [[ $PATH == "$shims":* || ! -d $shims ]] || PATH=$shims:${PATH//":$shims:"/:}
+    local commands=/run/autoiso/services/bin
+    [[ -z $__autoiso_inside || $PATH == "$commands":* ]] || PATH=$commands:${PATH//":$commands:"/:}
 }
 
 __autoiso_complete() {
@@ -173,6 +214,8 @@ complete -o default -F __autoiso_complete autoiso isolate
 
 if [[ $__autoiso_inside ]]; then
     __autoiso_seen=$PWD
+    ! declare -F z >/dev/null || __autoiso_wrap z
+    [[ -o posix ]] || eval 'function exit { __autoiso_status=$?; __autoiso_exit "$@"; }'
     [[ -z ${__autoiso_indicate-} || $PS1 == '(isolated) '* ]] || PS1="(isolated) $PS1"
 else
     __autoiso_seen=''

@@ -6,17 +6,26 @@ status is-interactive; and set -q __autoiso_program; or return 0
 # Succeed if this folder or one above it has a marker, or had one.
 function __autoiso_may_be_marked
     test -e /etc/autoiso/policy.toml; and return 0 # It may require isolation anywhere.
+    __autoiso_lies_under_marker (builtin pwd -P | string collect) worktree
+end
+
+# With a second argument, a linked worktree counts if its main checkout does.
+function __autoiso_lies_under_marker -a start follows
     set -l state $XDG_STATE_HOME
     test -n "$state"; or set state $HOME/.local/state
     set -l folder ''
-    for name in (builtin pwd -P | string split /)
+    for name in (string split / -- $start)
         test -z "$name"; or set folder $folder/$name
         if test -e "$folder/.isolate" -o -L "$folder/.isolate" -o -e "$state/autoiso/marked$folder/.isolate"
             return 0
+        else if test -n "$follows" -a -f "$folder/.git"; and read -l pointer <"$folder/.git"
+            set pointer (string replace 'gitdir: ' '' -- $pointer)
+            string match -q -- '/*' "$pointer"; or set pointer "$folder/$pointer"
+            __autoiso_lies_under_marker $pointer; and return 0
         end
     end
     # A name with a line break was split above, so let autoiso look.
-    not test -d "$folder/"
+    test -n "$follows"; and not test -d "$folder/"
 end
 
 # On the host: open the sandbox if the folder has changed to a marked one. Fails if it did.
@@ -45,13 +54,20 @@ function __autoiso_arrive -a occasion
     set -g __autoiso_seen $PWD
 end
 
-# Inside: end this shell if the host agrees to open one there. Fails if the host said why not.
-function __autoiso_depart -a target
+# Inside: end this shell if the host agrees to open one elsewhere. Fails if the host said why not.
+# It takes `cd FOLDER`, or `z KEYWORD...`.
+function __autoiso_depart -a verb target
     if test (string sub -l (string length -- "$ISOLATE_ENV/") -- "$target/" | string collect) = "$ISOLATE_ENV/"
-        string match -q -- '*/../*' "$target/"; or return 0
+        # In the project, only a folder under a marker of its own, or a project in a collection, has another sandbox.
+        set -l folder $target
+        while test (string length -- "$folder") -gt (string length -- "$ISOLATE_ENV") -a -z "$AUTOISO_HOLDS_PROJECTS"
+            test -e "$folder/.isolate"; and break
+            set folder (string split -r -m 1 / -- $folder)[1]
+        end
+        test "$folder" != "$ISOLATE_ENV"; or string match -q -- '*/../*' "$target/"; or return 0
     end
     set -l jobs (jobs -p)
-    $__autoiso_program leave $fish_pid $target "$jobs"
+    AUTOISO_LINE="$__autoiso_line" $__autoiso_program leave $fish_pid "$jobs" $argv
     switch $status
         case 0
             history save
@@ -89,6 +105,18 @@ function __autoiso_preexec --on-event fish_preexec
     test -n "$__autoiso_inside"; or __autoiso_arrive line; or exec /proc/self/exe
 end
 
+# Inside, after a command has failed: go where an implicit cd could not, or have the cause named.
+function __autoiso_failed --on-event fish_postexec
+    contains -- $status 0 130 141 148; and return
+    test -n "$__autoiso_inside" -a -n "$argv[1]"; or return
+    if string match -qr -- '^(~|\.\.)?/\S*$' $argv[1]
+        set -l folder (string replace -r '^~' $HOME -- $argv[1])
+        test -e $folder; or __autoiso_depart cd $folder
+    else
+        AUTOISO_LINE=$argv[1] $__autoiso_program failed
+    end
+end
+
 # After a command, and so before direnv and the prompt could see a project from the host.
 function __autoiso_postexec --on-event fish_postexec --on-event fish_prompt
     set -g __autoiso_line ''
@@ -101,9 +129,11 @@ function __autoiso_postexec --on-event fish_postexec --on-event fish_prompt
         set -gx PATH $shims $PATH
     end
     if test -n "$__autoiso_inside"
+        set -l commands /run/autoiso/services/bin
+        test "$PATH[1]" = $commands; or set -gx PATH $commands (string match -v -- $commands $PATH)
         test "$PWD" = "$__autoiso_seen"; and return
         set -g __autoiso_seen $PWD
-        __autoiso_depart $PWD
+        __autoiso_depart cd $PWD
     else if test -z "$__autoiso_seen"
         __autoiso_arrive start
     else
@@ -134,11 +164,19 @@ if test -e /run/autoiso/sandbox.json
             autoiso_original_cd $argv
         else if autoiso_original_cd $argv 2>/dev/null
             set -g __autoiso_seen $PWD
-            __autoiso_depart $PWD; or true
+            __autoiso_depart cd $PWD; or true
         else
             set -l target $argv[-1]
             string match -q -- '/*' "$target"; or set target "$PWD/$target"
-            __autoiso_depart $target; and autoiso_original_cd $argv
+            __autoiso_depart cd $target; and autoiso_original_cd $argv
+        end
+    end
+    for name in pushd z
+        functions -q $name; and not functions -q autoiso_original_$name; or continue
+        functions -c $name autoiso_original_$name
+        function $name --wraps autoiso_original_$name --inherit-variable name
+            autoiso_original_$name $argv 2>/dev/null; and return
+            __autoiso_depart (string replace pushd cd $name) $argv; and autoiso_original_$name $argv
         end
     end
     if set -q __autoiso_indicate; and not functions -q autoiso_original_prompt

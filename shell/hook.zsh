@@ -6,8 +6,18 @@
 # Succeed if this folder or one above it has a marker, or had one.
 __autoiso_may_be_marked() {
     [[ ! -e /etc/autoiso/policy.toml ]] || return 0 # It may require isolation anywhere.
-    local folder=${${PWD:A}%/} remembered=${XDG_STATE_HOME:-$HOME/.local/state}/autoiso/marked
+    __autoiso_lies_under_marker ${PWD:A} worktree
+}
+
+# With $2, a linked worktree counts if its main checkout does.
+__autoiso_lies_under_marker() {
+    local folder=${1%/} remembered=${XDG_STATE_HOME:-$HOME/.local/state}/autoiso/marked pointer
     until [[ -e $folder/.isolate || -L $folder/.isolate || -e $remembered$folder/.isolate ]]; do
+        if [[ -n ${2-} && -f $folder/.git ]] && IFS= read -r pointer <$folder/.git; then
+            pointer=${pointer#gitdir: }
+            [[ $pointer == /* ]] || pointer=$folder/$pointer
+            ! __autoiso_lies_under_marker $pointer || return 0
+        fi
         [[ $folder == /* ]] || return 1
         folder=${folder%/*}
     done
@@ -35,16 +45,44 @@ __autoiso_arrive() {
     __autoiso_seen=$PWD
 }
 
-# Inside: end this shell if the host agrees to open one in $1. Fails if the host said why not.
+# Inside: end this shell if the host agrees to open one elsewhere. Fails if the host said why not.
+# It takes `cd FOLDER`, or `z KEYWORD...`.
 __autoiso_depart() {
     emulate -L zsh
-    [[ $1/ != $ISOLATE_ENV/* || $1/ == */../* ]] || return 0
+    local folder=${2%/}
+    if [[ $1 == cd && $folder/ == $ISOLATE_ENV/* && $folder/ != */../* ]]; then
+        # In the project, only a folder under a marker of its own, or a project in a collection, has another sandbox.
+        while [[ $folder != $ISOLATE_ENV && -z $AUTOISO_HOLDS_PROJECTS && ! -e $folder/.isolate ]]; do
+            folder=${folder%/*}
+        done
+        [[ $folder != $ISOLATE_ENV ]] || return 0
+    fi
     zmodload zsh/parameter
-    $__autoiso_program leave $$ $1 "${(k)jobstates}"
+    AUTOISO_LINE=$__autoiso_line $__autoiso_program leave $$ "${(k)jobstates}" "$@"
     case $? in
         0) builtin exit 0 ;;
         2) return 1 ;;
     esac
+}
+
+# Inside, after a command has failed: go where auto_cd could not, or have the cause named.
+__autoiso_failed() {
+    local changes_folder=
+    [[ ! -o auto_cd ]] || changes_folder=1
+    emulate -L zsh
+    if [[ -n $changes_folder && $__autoiso_line == (\~|..|)/* && $__autoiso_line != *[[:space:]]* ]]; then
+        local folder=${__autoiso_line/#\~/$HOME}
+        [[ -e $folder ]] || __autoiso_depart cd $folder
+    else
+        AUTOISO_LINE=$__autoiso_line $__autoiso_program failed
+    fi
+}
+
+# Wrap the builtin, or the user's own function of that name.
+__autoiso_wrap() {
+    [[ ${functions[$1]-} != *__autoiso_move* ]] || return 0
+    functions[autoiso_original_$1]=${functions[$1]-"builtin $1 \"\$@\""}
+    functions[$1]="if [[ -n \${__autoiso_line-} ]]; then __autoiso_move autoiso_original_$1 \"\$@\"; else autoiso_original_$1 \"\$@\"; fi"
 }
 
 # A failing expansion drops the rest of the command line, as an error would.
@@ -60,11 +98,13 @@ __autoiso_move() {
         "$@" # A function or script may well come back. If it does not, the prompt notices.
     elif "$@" 2>/dev/null; then
         __autoiso_seen=$PWD
-        __autoiso_depart "$PWD" || :
+        __autoiso_depart cd "$PWD" || :
+    elif [[ $1 == autoiso_original_z ]]; then
+        __autoiso_depart z "${@:2}" && "$@"
     else
         local target=${@[-1]}
         [[ $target == /* ]] || target=$PWD/$target
-        __autoiso_depart "$target" && "$@"
+        __autoiso_depart cd "$target" && "$@"
     fi
 }
 
@@ -78,13 +118,15 @@ __autoiso_preexec() {
 }
 
 __autoiso_precmd() {
+    local code=$?
+    [[ -z $__autoiso_inside || -z $__autoiso_line ]] || (( code == 0 || code > 127 )) || __autoiso_failed || :
     __autoiso_line=
     __autoiso_install
     if [[ -z $__autoiso_inside ]]; then
         __autoiso_arrive prompt || :
     elif [[ $PWD != "$__autoiso_seen" ]]; then
         __autoiso_seen=$PWD
-        __autoiso_depart "$PWD" || :
+        __autoiso_depart cd "$PWD" || :
     fi
 }
 
@@ -96,6 +138,8 @@ __autoiso_install() {
     preexec_functions=(__autoiso_preexec ${preexec_functions:#__autoiso_preexec})
     local shims=${XDG_DATA_HOME:-$HOME/.local/share}/autoiso/shims
     [[ $path[1] == $shims || ! -d $shims ]] || path=($shims ${path:#$shims})
+    local stand_ins=/run/autoiso/services/bin
+    [[ -z $__autoiso_inside || $path[1] == $stand_ins ]] || path=($stand_ins ${path:#$stand_ins})
 }
 
 __autoiso_complete() {
@@ -116,12 +160,15 @@ __autoiso_install
 
 if [[ -n $__autoiso_inside ]]; then
     __autoiso_seen=$PWD
-    if [[ ${functions[cd]-} != *__autoiso_move* ]]; then
-        functions[autoiso_original_cd]=${functions[cd]-'builtin cd "$@"'}
-        function cd {
-            if [[ -n ${__autoiso_line-} ]]; then __autoiso_move autoiso_original_cd "$@"; else autoiso_original_cd "$@"; fi
-        }
-    fi
+    __autoiso_wrap cd
+    __autoiso_wrap pushd
+    (( ! ${+functions[z]} )) || __autoiso_wrap z
+    # exit says once what it would end.
+    function exit {
+        local code=${1-$?}
+        (( ZSH_SUBSHELL )) || "$__autoiso_program" leave $$ "${(k)jobstates}" exit || (( $? != 2 )) || return 0
+        builtin exit $code
+    }
     [[ -z ${__autoiso_indicate-} || $PS1 == '(isolated) '* ]] || PS1="(isolated) $PS1"
 else
     __autoiso_arrive start || :

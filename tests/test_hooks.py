@@ -305,3 +305,76 @@ def test_in_tmux_cd_out_respawns_the_pane_and_a_bypass_stays(shell, world, tmux)
     assert bypass.run("cd ~/lab/other; cat ~/.ssh/id_ed25519").endswith(KEY)
     bypass.type(shell.name)
     assert bypass.run("cat ~/.ssh/id_ed25519").endswith(KEY)
+
+
+def test_down_from_a_collection_or_into_a_clone_is_that_projects_sandbox(world, shell):
+    shell.start(world.lab, r"\[isolated\]lab>")
+    shell.go("git clone -q app copy; cd copy", "isolated", "copy")
+    shell.screen.type("touch ../other/x; touch done")
+    wait_for(lambda: shell.screen.drain() and (world.lab / "copy/done").exists())
+    assert not (world.lab / "other/x").exists()
+
+
+@pytest.mark.parametrize("line", ["pushd ../other", "../other", "z other"])
+def test_other_ways_to_change_folder_cross_projects(world, shell, line):
+    shell.configure(
+        bash='shopt -s autocd; eval "$(zoxide init bash)"',
+        zsh='setopt auto_cd; eval "$(zoxide init zsh)"',
+        fish="zoxide init fish | source",
+    )
+    world.host("zoxide add ~/lab/other")
+    shell.start(world.app, r"\[isolated\]app>")
+    shell.go(line, "isolated", "other")
+
+
+def test_the_rest_of_the_line_waits_and_typing_ahead_runs(world, shell):
+    screen = shell.start(world.app, r"\[isolated\]app>")
+    screen.send("cd ../other\rtouch ahead\r")
+    wait_for(lambda: screen.drain() and (world.lab / "other/ahead").exists(), screen.drain)
+    shell.go("cd ../app && touch rest", "isolated", "app")
+    screen.drain()
+    assert not (world.app / "rest").exists()
+    screen.type("")
+    wait_for(lambda: screen.drain() and (world.app / "rest").exists(), screen.drain)
+    screen.type("cd ~/plain && touch ran")
+    screen.expect("not run on the host: touch ran")
+
+
+def test_typing_ahead_survives_a_respawn(world, shell, tmux):
+    pane = tmux.start().prompt()
+    pane.keys("cd ../other", "Enter", "touch one", "Enter")
+    wait_for((world.lab / "other/one").exists, pane.text)
+
+
+def test_a_failed_command_names_its_wall_once(world, shell, tmux):
+    world.write("lab/app/script", "cat ~/Downloads/x")
+    pane = tmux.start().prompt()
+    pane.type("sh script")
+    pane.expect("autoiso allow ~/Downloads/x")
+    pane.prompt().type("cp ~/Downloads/x .")
+    pane.expect("cannot stat")
+    pane.prompt().run("true")
+    assert pane.text().count("autoiso allow") == 1
+
+
+def test_leaving_says_so_before_it_ends_a_disowned_job(world, shell):
+    screen = shell.start(world.app, r"\[isolated\]app>")
+    shell.go("sleep 99 & disown", "isolated", "app")
+    screen.type("cd ../other")
+    screen.expect("leaving would end sleep")
+    screen.drain()
+    shell.go("cd ../other", "isolated", "other")
+
+
+def test_a_loop_on_the_host_is_given_its_line(world, shell):
+    screen = shell.start()
+    screen.type(
+        f"for d in lab/*/; {'' if shell.name == 'fish' else 'do '}cd $d; pwd; cd -; {'end' if shell.name == 'fish' else 'done'}"
+    )
+    screen.expect(r"env -C \$d auto-isolate pwd")
+
+
+def test_a_worktree_outside_the_marked_tree_is_entered(world, shell):
+    world.host("git worktree add -q ~/.squad/t1")
+    shell.start()
+    shell.go("cd ~/.squad/t1", "isolated", "t1")

@@ -44,6 +44,24 @@ class RequestCommand(FromSandbox):
     words: list[str]
 
 
+class RequestGrant(FromSandbox):
+    cwd: str
+    options: list[str]
+    targets: list[str]
+
+
+class RequestWorktree(FromSandbox):
+    name: str
+
+
+class ExplainVariable(FromSandbox):
+    name: str
+
+
+class AskLog(FromSandbox):
+    pass
+
+
 class AskCheckpoints(FromSandbox):
     pass
 
@@ -66,3 +84,11 @@ class Output(FromHost):
 
 class ExitStatus(FromHost):
     status: int
+
+
+class CommandFailed(FromSandbox):
+    """A shell sends this to the socket of the service for walls."""
+
+    pane: int
+    cwd: str
+    line: str

@@ -18,8 +18,10 @@ class Sweep(FromHost):
     is_thorough: bool  # Otherwise only the top two levels are searched for repositories.
 
 
-class AllowHosts(FromHost):
-    patterns: list[str]
+class FollowPolicy(FromHost):
+    """The person has changed the policy. What can be applied to the running sandbox is."""
+
+    once: list[tuple[str, str]]  # Each is a kind and a subject, allowed until the sandbox ends.
 
 
 class HoldStill(FromHost):

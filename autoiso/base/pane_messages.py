@@ -21,6 +21,8 @@ Flags = list[tuple[str, str]]  # Each is one of `isolate`'s options, without its
 
 # This is set for a shell that may ask to continue somewhere else.
 LEAVE_VARIABLE = "AUTOISO_MAY_LEAVE"
+# This is set where the project is no repository, so that a folder in it may be a project of its own.
+HOLDS_PROJECTS_VARIABLE = "AUTOISO_HOLDS_PROJECTS"
 # This holds the launcher's pid, by which a command inside names its pane.
 PANE_VARIABLE = "AUTOISO_PANE"
 
@@ -62,10 +64,12 @@ class Join(FromHost):
     is_shell: bool
     can_ask: bool  # The launcher has a terminal of which the sandbox holds only a copy.
     restartable: bool
+    is_fresh: bool  # Nothing ran in its tmux pane before it.
     terminal: str
     tmux_socket: str
     tmux: TmuxAddress | None
-    cwd: str
+    started_in: str
+    cwd: str  # A pane that is opened here has the same policy.
     flags: Flags
     environment: dict[str, str]  # It is the host's, with its secrets, and stays in the keeper.
 

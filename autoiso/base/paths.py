@@ -18,6 +18,12 @@ INSIDE_PINS = f"{INSIDE_STAGING}/pins"
 INSIDE_SERVICES = f"{INSIDE}/services"
 INSIDE_CONTROL = f"{INSIDE_SERVICES}/control.sock"
 
+INSIDE_TMUX = f"{INSIDE_SERVICES}/tmux.sock"
+INSIDE_DESKTOP = f"{INSIDE_SERVICES}/desktop.sock"
+INSIDE_WALLS = f"{INSIDE_SERVICES}/walls.sock"
+INSIDE_COMMANDS = f"{INSIDE_SERVICES}/bin"  # These stand in for programs of the host.
+INSIDE_VIEWS = f"{INSIDE_SERVICES}/views"
+INSIDE_VIEWS_TRIGGER = f"{INSIDE_SERVICES}/refresh-views"
 _MAX_LINKS = 40  # This is the kernel's limit.
 _homes: dict[str, str] = {}
 

@@ -19,6 +19,10 @@ class Staleness(FromHost):
     is_stale: bool
 
 
+class TypedInto(FromHost):
+    """The sandbox has typed into this pane, so what waits in its terminal may not be the person's."""
+
+
 class Notice(FromHost):
     text: str
 
@@ -58,6 +62,7 @@ class GiveTerminal(FromHost):
 
 class LeaveVerdict(FromHost):
     objection: str  # It is empty if the shell may leave.
+    is_same_sandbox: bool = False
 
 
 # From a monitor to its launcher.
@@ -73,6 +78,9 @@ class Stopped(FromSandbox):
 
 class WantsToLeave(FromSandbox):
     folder: str
+    keywords: list[str]  # If there are any, the host's zoxide names the folder.
+    rest_of_line: str
+    reason_to_stay: str  # The host passes it back, unless the folder belongs to this same sandbox.
 
 
 class Crashed(FromSandbox):

@@ -5,7 +5,21 @@ from typing import Annotated
 import typer
 
 from autoiso.base import version
-from autoiso.cli import activity, checkpoints, control, grants, homes, host, markers, review, setup, views
+from autoiso.cli import (
+    activity,
+    checkpoints,
+    control,
+    grants,
+    homes,
+    host,
+    marker_edits,
+    markers,
+    requests,
+    review,
+    setup,
+    views,
+    worktrees,
+)
 from autoiso.launcher.options import VERSION_HELP
 
 app = typer.Typer(
@@ -16,7 +30,21 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (setup, markers, grants, views, review, checkpoints, activity, control, homes, host):
+for group in (
+    setup,
+    markers,
+    grants,
+    marker_edits,
+    views,
+    review,
+    checkpoints,
+    activity,
+    requests,
+    control,
+    worktrees,
+    homes,
+    host,
+):
     app.add_typer(group.app)
 
 

@@ -23,6 +23,7 @@ from autoiso.launcher import bypass, keeper_client
 from autoiso.launcher import tmux_pane as labels
 from autoiso.launcher.tmux_pane import Pane
 from autoiso.linux.command import Command
+from autoiso.plan import home
 from autoiso.project import admin, programs, resolve
 from autoiso.state import path_sets
 from autoiso.state.instances import project_lock
@@ -100,7 +101,8 @@ def _folders(joined: list[PaneReport], yes: bool) -> dict[int, str]:
 def _restart_project(project: str, yes: bool) -> None:
     running = sandboxes.running(project)
     if any(sandbox.keeper is not sandboxes.KeeperState.ANSWERS for sandbox in running):
-        with project_lock(project):  # A sandbox that is starting has no keeper to answer yet.
+        # A sandbox that is starting has no keeper to answer yet.
+        with project_lock(home.owner_of(resolve.locate(project)) if project else project):
             running = sandboxes.running(project)
     if any(sandbox.keeper is not sandboxes.KeeperState.ANSWERS for sandbox in running):
         cause = "a sandbox of this project has no keeper that answers, so no pane was restarted"

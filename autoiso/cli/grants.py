@@ -1,182 +1,205 @@
-"""`allow` and `deny`: adding one rule to a marker."""
+"""`allow`: granting something to a project, now."""
 
 import os
-from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from autoiso.base import files, paths
+from autoiso.base.control_messages import ExitStatus, RequestGrant
 from autoiso.base.errors import Refusal
-from autoiso.base.keeper_messages import AllowHosts
-from autoiso.base.pane_messages import Done
-from autoiso.cli import denials
-from autoiso.cli.markers import NEXT, launchable_plan, marked_location, own_file, show_change
+from autoiso.base.wire import UNTIL_CLOSED
+from autoiso.cli import marker_edits
+from autoiso.cli.markers import apply_to_open_panes, launchable_plan, marked_location, show_change
 from autoiso.cli.terminal import Yes, confirm, show
 from autoiso.host import registries as package_registries
 from autoiso.host import sandboxes
-from autoiso.inside.control import request_instead
+from autoiso.inside import control
 from autoiso.plan.decide import File, Verdict, decide
 from autoiso.plan.plan import Plan
-from autoiso.policy import expand, locality, pattern_entries
-from autoiso.policy.evaluate import Evaluation, approve
+from autoiso.policy import expand, locality, targets
+from autoiso.policy.evaluate import PERSONAL, Evaluation
 from autoiso.policy.switches import ASK
+from autoiso.policy.targets import OF_FILES, Target
 from autoiso.project import links, once_writable, resolve
 from autoiso.project.resolve import Location
 from autoiso.rules import editing, hosts
 from autoiso.rules.keys import Key
-from autoiso.rules.parse import parse
-from autoiso.state import approvals
+from autoiso.rules.rule import Rule
+from autoiso.state import personal_grants
 from autoiso.state.answers import Answers
 
 app = typer.Typer()
 
-_KINDS = ("local", "key", "login", "git", "gh", "ssh_agent", "gpg_agent")
+_CREDENTIALS = ("key", "login", "git", "gh", "ssh_agent", "gpg_agent")
+Answer = tuple[str, str]  # It is a kind and a subject.
 
 
 @app.command()
 def allow(
-    targets: Annotated[list[str] | None, typer.Argument(metavar="PATH|HOST...")] = None,
+    typed: Annotated[list[str] | None, typer.Argument(metavar="PATH|HOST|$VARIABLE...")] = None,
     write: Annotated[bool, typer.Option("--write", "-w", help="Allow writing too.")] = False,
+    once: Annotated[bool, typer.Option("--once", help="Only until the running sandbox ends.")] = False,
+    shared: Annotated[bool, typer.Option("--shared", help="Write it into the marker, for everyone.")] = False,
+    create: Annotated[bool, typer.Option("--create", help="Make a missing folder.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Take back a grant of your own.")] = False,
     registries: Annotated[bool, typer.Option("--registries", help="The hosts that pip, npm and others use.")] = False,
     credential: Annotated[
         tuple[str, str] | None, typer.Option(metavar="KIND SUBJECT", help="Answer a credential's question with always.")
     ] = None,
     yes: Yes = False,
 ) -> None:
-    """Grant paths, hosts or local ports to this project, and approve just that."""
-    request_instead()
-    ports = [target for target in targets or () if not write and _is_local_port(target)]
-    if ports or credential:
-        _answer_beforehand([*(("local", _local_subject(port)) for port in ports), *filter(None, [credential])], yes)
-        targets = [target for target in targets or () if target not in ports]
-        if not targets and not registries:
-            return
-    additions: dict[Key, list[str]] = {}
-    for target in targets or ():
-        key, item = _grant_for(target, write)
-        additions.setdefault(key, []).append(item)
-    location = marked_location()
-    if registries:
-        additions.setdefault(Key.INTERNET, []).extend(package_registries.configured())
-    if not any(additions.values()):
+    """Grant paths, hosts, local ports or variables to this project. Open panes get them at once."""
+    if once and (shared or undo):
+        raise Refusal("--once goes with neither --shared nor --undo", "Leave one out.")
+    if paths.is_inside() and typed and not (undo or registries or credential):
+        options = {"--write": write, "--once": once, "--shared": shared, "--create": create}
+        _request([option for option, is_given in options.items() if is_given], typed)
+        return
+    control.request_instead()
+    named = [*(typed or ()), *(package_registries.configured() if registries else ())]
+    wanted = [targets.read(each, write, paths.working_dir()) for each in named]
+    if not wanted and not credential:
         raise Refusal("there is nothing to allow", "Name a path or a host.")
-    if listed := additions.pop(Key.INTERNET, None):
-        _allow_hosts(location, listed, yes)
+    if credential and credential[0] not in _CREDENTIALS:
+        raise Refusal(f'"{credential[0]}" is no kind of credential', f"Choose from: {', '.join(_CREDENTIALS)}.")
+    resolve.note_collections(resolve.locate(paths.working_dir()))
+    location = marked_location() if shared else resolve.locate(paths.working_dir())
+    if undo:
+        _take_back(location, wanted, credential)
+        return
+    if once and not sandboxes.running(location.project):
+        raise Refusal("this project has no running sandbox", "Open a pane first, or use `isolate --read PATH`.")
+    for target in wanted:
+        _check(target, create, once)
+    if shared:
+        _share(location, [each for each in wanted if each.key is not Key.LOCAL], yes)
+        wanted = [each for each in wanted if each.key is Key.LOCAL]
+    if wanted or credential:
+        _grant_personally(location, wanted, credential, once, yes)
+
+
+def _request(options: list[str], typed: list[str]) -> None:
+    if control.ask(RequestGrant(paths.working_dir(), options, typed), ExitStatus, seconds=UNTIL_CLOSED).status:
+        show("Not allowed.", "red")
+        raise typer.Exit(1)
+    has_variable = any(each.startswith("$") for each in typed)
+    show("Allowed. A variable arrives with a new pane, or `autoiso restart --pane`." if has_variable else "Allowed.")
+
+
+def _check(target: Target, create: bool, once: bool) -> None:
+    if target.key is Key.ENV_PASS and once:
+        raise Refusal("a running program cannot be given a variable", "Leave out --once, and open a new pane.")
+    if target.key not in OF_FILES:
+        return
+    trail = links.follow(target.subject)
+    if link := trail.planted_link():
+        hint = f"If you mean {trail.real}, name that. {once_writable.way_back(link)}"
+        raise Refusal(f"{link} is a link that a sandbox could have planted", hint)
+    if trail.status is None and create:
+        files.make_private_dirs(trail.real, 0o777)
+    elif trail.status is None:
+        raise Refusal(f"{paths.shorten(target.subject)}: does not exist", "Check the spelling, or add --create.")
+
+
+def _item(target: Target) -> str:
+    return expand.literal(target.subject) if target.key in OF_FILES else target.subject
+
+
+def _require_shown(plan: Plan, wanted: list[Target]) -> None:
+    for target in (each for each in wanted if each.key in OF_FILES):
+        decision, typed = decide(plan, File(paths.real(target.subject))), paths.shorten(target.subject)
+        if decision.verdict is Verdict.DENIED:
+            raise Refusal(f"{typed} is denied ({decision.origin}), and no grant uncovers it", decision.change)
+        granted = plan.policy.grants.get(target.subject)
+        if granted is None or granted.access is not OF_FILES[target.key]:
+            raise Refusal(f"another rule keeps {typed} from being granted so", "`autoiso status` shows the policy.")
+
+
+def _share(location: Location, wanted: list[Target], yes: bool) -> None:
+    additions: dict[Key, list[str]] = {}
+    for target in wanted:
+        additions.setdefault(target.key, []).append(_item(target))
+    own, evaluation = marker_edits.project_marker(location), Evaluation(location, [])
+    listed = additions.pop(Key.INTERNET, None)
+    if listed and not _says_internet_is_open(evaluation):
+        deciding = [m.path for m in evaluation.markers if m.marks and any(r.key == Key.INTERNET for r in m.rules)]
+        marker_edits.add(location, deciding[-1] if deciding else own, {Key.INTERNET: listed}, yes)
     if additions:
-        _add(location, _project_marker(location), additions, yes, lambda plan: _require_shown(plan, targets or []))
+        marker_edits.add(location, own, additions, yes, lambda plan: _require_shown(plan, wanted))
 
 
-def _is_local_port(target: str) -> bool:
-    name, port = hosts.parse(target) or ("", None)
-    return bool(port) and locality.presumed_place(name) is not locality.Place.INTERNET
+def _says_internet_is_open(evaluation: Evaluation) -> bool:
+    if evaluation.policy.internet.value is True:
+        show("This project may already reach any host. To have a list, set `internet = []` with `autoiso edit`.")
+    return evaluation.policy.internet.value is True
 
 
-def _local_subject(target: str) -> str:
-    name, port = hosts.parse(target) or ("", None)
-    policy = Evaluation(resolve.locate(paths.working_dir()), []).policy
+def _answer_for(target: Target, evaluation: Evaluation) -> Answer:
+    """Hosts and ports are kept as answers to their questions."""
+    policy = evaluation.policy
+    if target.key is Key.INTERNET:
+        if policy.internet.value is False or not policy.within_ceiling((target.subject,)):
+            hint = f"`autoiso allow --shared {target.subject}` changes a marker."
+            raise Refusal(f"{policy.internet.origin} does not allow that", hint)
+        return "host", target.subject
+    name, port = hosts.parse(target.subject) or ("", None)
     if not locality.may_be_offered(name):
         raise Refusal(f"{name} is link-local, or no single machine", "Only `local = true` opens such an address.")
     if policy.local.value not in (ASK, True):
         raise Refusal(f"{policy.local.origin} has closed this machine and the LAN", "Change `local` there.")
-    return locality.subject(name, port or 0)
+    return "local", locality.subject(name, port or 0)
 
 
-def _answer_beforehand(answers: list[tuple[str, str]], yes: bool) -> None:
-    """An answer is the person's own, so it lies in autoiso's state and not in a marker."""
+def _grant_personally(
+    location: Location, wanted: list[Target], credential: Answer | None, once: bool, yes: bool
+) -> None:
+    evaluation = Evaluation(location, [])
+    if any(each.key is Key.INTERNET for each in wanted) and _says_internet_is_open(evaluation):
+        wanted = [each for each in wanted if each.key is not Key.INTERNET]
+    listed = [each for each in wanted if each.key not in (Key.INTERNET, Key.LOCAL)]
+    answers = [_answer_for(each, evaluation) for each in wanted if each not in listed] + [*filter(None, [credential])]
+    replaced = {_item(each) for each in listed}
+    evaluation.personal = [rule for rule in evaluation.personal if rule.value not in replaced]
+    evaluation.personal += [Rule(each.key, _item(each), PERSONAL) for each in listed]
+    plan = launchable_plan(evaluation, evaluation.markers)
+    _require_shown(plan, listed)
     for kind, subject in answers:
-        if kind not in _KINDS:
-            raise Refusal(f'"{kind}" is no kind of credential', f"Choose from: {', '.join(_KINDS[1:])}.")
         show(f"+  {kind} {subject}", "green")
-    confirm("Allow that for this project?", yes)
-    for kind, subject in answers:
-        Answers(resolve.locate(paths.working_dir()).project).set(kind, subject, True)
-    show("Allowed, for open panes too. `autoiso forget` takes it back.")
-
-
-def _require_shown(plan: Plan, targets: list[str]) -> None:
-    for target in targets:
-        decision = decide(plan, File(paths.real(os.path.expanduser(target))))
-        if decision.verdict is Verdict.DENIED and _grant_for(target, False)[0] is not Key.INTERNET:
-            raise Refusal(f"{target} is denied ({decision.origin}), and no grant uncovers it", decision.change)
-
-
-def _allow_hosts(location: Location, listed: list[str], yes: bool) -> None:
-    evaluation = Evaluation(location, [])
-    if evaluation.policy.internet.value is True:
-        show("This project may already reach any host. To have a list, set `internet = []` with `autoiso edit`.")
+    if show_change(evaluation.policy, plan.policy) or answers:
+        confirm("Allow that until the sandbox ends?" if once else "Allow that for this project?", yes)
+    if once:
+        apply_to_open_panes(location.project, [*answers, *((OF_FILES[each.key], each.subject) for each in listed)])
+        show("Allowed, until the sandbox ends.")
         return
-    deciding = [m.path for m in evaluation.markers if m.marks and any(r.key == Key.INTERNET for r in m.rules)]
-    _add(location, deciding[-1] if deciding else _project_marker(location), {Key.INTERNET: listed}, yes)
-    sandboxes.ask_each(location.project, AllowHosts(listed), Done)
+    for kind, subject in answers:
+        Answers(location.project).set(kind, subject, True)
+    _edit_personal(location.project, listed, are_wanted=True)
+    show("Allowed, for you alone. `autoiso allow --undo` takes it back.")
+    apply_to_open_panes(None)
 
 
-def _grant_for(target: str, write: bool) -> tuple[Key, str]:
-    """A name that could be a host is one. A file that a sandbox made must not change what a command means."""
-    if ("." in target.strip(".") or ":" in target) and hosts.parse(target) and not write:
-        return Key.INTERNET, target.lower()
-    trail = links.follow(os.path.abspath(os.path.expanduser(target)))
-    if trail.status is None:
-        raise Refusal(f"{target}: does not exist", "Create it first, or check the spelling.")
-    if link := trail.planted_link():
-        hint = f"If you mean {trail.real}, name that. {once_writable.way_back(link)}"
-        raise Refusal(f"{link} is a link that a sandbox could have planted", hint)
-    access = "write" if write else "read"
-    if paths.is_within(trail.real, "/dev"):
-        access = "devices"
-    return Key(f"files.{access}"), expand.literal(os.path.abspath(os.path.expanduser(target)))
+def _edit_personal(project: str, listed: list[Target], are_wanted: bool) -> bool:
+    """Returns whether that changed anything."""
+    file = personal_grants.file_of(project)
+    with files.Lock(os.path.dirname(file), "grants"):
+        content = earlier = files.read(file) or b""
+        for target in listed:
+            for key in OF_FILES if target.key in OF_FILES else [target.key]:
+                is_wanted = are_wanted and key is target.key
+                if is_wanted or f"\n{key.word} = ".encode() in content:
+                    content = editing.with_items(content, file, key, [_item(target)], is_wanted)
+        if content != earlier:
+            files.write(file, content)
+    return content != earlier
 
 
-@app.command()
-def deny(patterns: Annotated[list[str], typer.Argument(metavar="PATH|PATTERN...")], yes: Yes = True) -> None:
-    """Hide paths, or gitignore patterns, from this project."""
-    request_instead()
-    location = marked_location()
-    marker = _project_marker(location)
-    folder = os.path.dirname(marker)
-    entries = {typed: pattern_entries.for_argument(typed, location.cwd, folder, location.project) for typed in patterns}
-    additions = {Key.DENY: [entry for each in entries.values() for entry in each]}
-    plan = _add(location, marker, additions, yes, lambda plan: denials.require_hidden(plan, marker, patterns))
-    denials.report(plan, folder, entries)
-
-
-def _project_marker(location: Location) -> str:
-    """Never a collection's marker from within a project: that would reach every sibling."""
-    return os.path.join(max([*location.marked[-1:], location.project or "/"], key=len), paths.MARKER)
-
-
-def _add(
-    location: Location,
-    path: str,
-    additions: dict[Key, list[str]],
-    yes: bool,
-    check: Callable[[Plan], None] | None = None,
-) -> Plan:
-    """Nothing is written unless a launch would accept the result, and `check` does too."""
-    own_file(path)
-    location = Location(location.cwd, list(dict.fromkeys([*location.marked, os.path.dirname(path)])), location.project)
+def _take_back(location: Location, wanted: list[Target], credential: Answer | None) -> None:
+    listed = [each for each in wanted if each.key not in (Key.INTERNET, Key.LOCAL)]
     evaluation = Evaluation(location, [])
-    old = next(marker for marker in evaluation.markers if marker.path == path)
-    if old.is_bash:
-        raise Refusal(f"{path} is a bash marker, which only you can change", "Use `autoiso edit`.")
-    content = old.content or b""
-    for key, items in additions.items():
-        content = editing.with_items(content, path, key, items)
-    new = old.with_approved_items(content, parse(content, path), additions, evaluation.policy.internet.listed)
-    plan = launchable_plan(evaluation, [new if marker is old else marker for marker in evaluation.markers])
-    if check:
-        check(plan)
-    after = plan.policy
-    internet = after.internet
-    in_force = internet.value if isinstance(internet.value, tuple) else ()
-    if not set(additions.get(Key.INTERNET, ())) <= set(in_force):
-        raise Refusal(f"{internet.origin} does not allow that", "Change it there, then run `autoiso trust`.")
-    if show_change(evaluation.policy, after):
-        confirm(f"Add this to {paths.shorten(path)}?", yes)
-    with approvals.lock():
-        if files.read(path) != old.content:
-            raise Refusal(f"{path} changed meanwhile", "Run the command again.")
-        files.rewrite(path, content)
-        approve(new, location)
-    show(f"Wrote {paths.shorten(path)}. {NEXT}")
-    return plan
+    answers = [_answer_for(each, evaluation) for each in wanted if each not in listed] + [*filter(None, [credential])]
+    removed = [Answers(location.project).remove(kind, subject) for kind, subject in answers]
+    if not _edit_personal(location.project, listed, are_wanted=False) and not any(removed):
+        raise Refusal("you have no such grant of your own here", "`autoiso status` shows where each comes from.")
+    show("Taken back.")
+    apply_to_open_panes(None)

@@ -1,6 +1,5 @@
 """Writing and approving markers."""
 
-import copy
 import os
 import shlex
 import subprocess
@@ -10,10 +9,14 @@ import typer
 
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
+from autoiso.base.keeper_messages import FollowPolicy
+from autoiso.base.pane_messages import Done
 from autoiso.bubblewrap import arguments
 from autoiso.cli import denials, writable_records
 from autoiso.cli.terminal import Yes, confirm, show, show_table
+from autoiso.host import sandboxes
 from autoiso.inside.control import request_instead
+from autoiso.launcher.keeper_client import GUARDED_SECONDS
 from autoiso.plan import grants
 from autoiso.plan.plan import Plan, make_plan
 from autoiso.policy import permissions
@@ -23,13 +26,12 @@ from autoiso.project import links, once_writable, resolve
 from autoiso.project.resolve import Location
 from autoiso.rules import editing
 from autoiso.rules.parse import decode
-from autoiso.state import approvals, path_sets
+from autoiso.state import approvals, path_sets, personal_grants
 from autoiso.state.answers import Answers
 
 app = typer.Typer()
 
 Folder = Annotated[str, typer.Argument(help="A folder in the tree.")]
-NEXT = "New panes get this policy; `autoiso restart` applies it to open ones."
 
 
 def marked_location(folder: str = ".") -> Location:
@@ -60,11 +62,17 @@ def init(folder: Folder = ".") -> None:
 def edit(folder: Folder = ".", yes: Yes = False) -> None:
     """Open the nearest marker in your editor, then review the change."""
     request_instead()
-    marker = own_file((marked_location(folder).markers or [os.environ["ISOLATE_EXTRA_CONFIG"]])[-1])
+    marker = own_file(_nearest_marker(marked_location(folder)))
     editor = shlex.split(os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi")
     if subprocess.run([*editor, marker], cwd="/").returncode:
         raise Refusal(f"{editor[0]} failed, so nothing was approved", "Review the marker with `autoiso trust`.")
     trust_markers(folder, yes)
+
+
+def _nearest_marker(location: Location) -> str:
+    if location.markers:
+        return location.markers[-1]
+    return os.path.join(location.project, paths.MARKER) if location.marked else os.environ["ISOLATE_EXTRA_CONFIG"]
 
 
 @app.command("trust")
@@ -98,13 +106,21 @@ def trust_markers(folder: Folder = ".", yes: Yes = False) -> None:
                 approvals.forget(marker.path)
             elif marker.content is not None:
                 approve(marker, location)
-    show(f"Approved. {NEXT}" if changed or gone else "Approved; no permission changes.")
+    show("Approved." if changed or gone else "Approved; no permission changes.")
+    apply_to_open_panes(None)
+
+
+def apply_to_open_panes(project: str | None, once: list[tuple[str, str]] | None = None) -> None:
+    """With no project, every sandbox looks at its policy again, since a marker can lie above many."""
+    for _, reply in sandboxes.ask_each(project, FollowPolicy(once or []), Done, GUARDED_SECONDS):
+        for notice in reply.notices:
+            show(notice, "yellow")
 
 
 def launchable_plan(evaluation: Evaluation, markers: list[Marker]) -> Plan:
     """The plan that a launch would have with these markers. It raises the refusal that the launch would."""
-    proposed = copy.copy(evaluation)
-    proposed.markers, proposed.policy = markers, evaluation.merge(markers)
+    proposed = evaluation.with_policy(evaluation.merge(markers))
+    proposed.markers = markers
     plan = make_plan(proposed)
     arguments.for_mounts(plan.view.mounts(), own_network=False)  # This enforces the limit on mounts.
     return plan
@@ -154,12 +170,17 @@ def forget(
     if not marked:
         raise Refusal(f"no {paths.MARKER} marks {paths.real(folder)}", "There is nothing to forget.")
     marker, project = os.path.join(marked[-1], paths.MARKER), resolve.locate(paths.real(folder)).project
-    confirm(f"Forget the approval and the past restrictions of {paths.shorten(marker)}, and your answers here?", yes)
+    confirm(
+        f"Forget the approval and the past restrictions of {paths.shorten(marker)}, and your grants and answers here?",
+        yes,
+    )
     # This comes first, so that what the marker grants today still counts as writable.
     writable_records.offer_to_forget(paths.real(folder), yes)
     with approvals.lock():
         approvals.forget(marker)
     Answers(project).forget()
+    files.remove(personal_grants.file_of(project))
+    apply_to_open_panes(None)
     show("Forgotten. The file still marks its tree." if files.exists(marker) else "Forgotten.")
 
 

@@ -14,6 +14,7 @@ from autoiso.base.errors import Refusal, printable
 from autoiso.project import programs, resolve
 
 ALWAYS_ASK = "AUTOISO_ALWAYS_ASK"
+ANSWERING = "AUTOISO_ANSWERING"  # The command runs for a request, whose sandbox waits for it to end.
 
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -1,12 +1,14 @@
 """`status`, `explain` and `ps`."""
 
 import os
+import re
 from typing import Annotated, Any
 
 import typer
 
 from autoiso.base import paths
-from autoiso.base.control_messages import AskPlan, AskStatus, ExplainHost, ExplainPath
+from autoiso.base.control_messages import AskPlan, AskStatus, ExplainHost, ExplainPath, ExplainVariable
+from autoiso.cli import inside_views
 from autoiso.cli.terminal import Json, require_host, show, show_json, show_table
 from autoiso.host import sandboxes
 from autoiso.host.sandboxes import KeeperState, RunningSandbox
@@ -52,7 +54,7 @@ def _why_not(location: Location) -> str:
 def status(as_json: Json = False) -> None:
     """Show whether this shell is isolated, why, and under which policy."""
     if paths.is_inside():
-        found = control.report(AskStatus(control.own_pane()))
+        found = inside_views.report(AskStatus(control.own_pane()))
     else:
         location = _here()
         found = report(Evaluation(location, [], reviewing=True), False, _why_not(location), os.environ)
@@ -106,13 +108,13 @@ def _show_sections(sections: dict[str, list[list[str]]]) -> None:
 
 @app.command()
 def explain(
-    target: Annotated[str | None, typer.Argument(metavar="[PATH|HOST]")] = None,
+    target: Annotated[str | None, typer.Argument(metavar="[PATH|HOST|VARIABLE]")] = None,
     home: Annotated[
         bool, typer.Option("--home", help="List what enters from your home, and each blanked line.")
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Show what a sandbox may do with a path or a host, and which rule says so. With neither, the whole plan."""
+    """Show what a sandbox gets of a path, a host or a variable, and which rule says so. With none, the plan."""
     if home:
         _explain_home(as_json)
         return
@@ -142,11 +144,16 @@ def _explain_home(as_json: bool) -> None:
 
 
 def _verdict(target: str) -> Any:
+    if re.fullmatch(r"\$\w+", target) or (re.fullmatch(r"[A-Z][A-Z0-9_]+", target) and not os.path.lexists(target)):
+        name = target.removeprefix("$")
+        if paths.is_inside():
+            return inside_views.report(ExplainVariable(name))
+        return describe.variable(make_plan(Evaluation(_here(), [])), name)
     looks_like_host = target == "localhost" or "." in target.strip(".") or ":" in target
     is_host = looks_like_host and hosts.parse(target) is not None and not os.path.lexists(target)
     real = paths.real(os.path.expanduser(target))
     if paths.is_inside():
-        return control.report(ExplainHost(target) if is_host else ExplainPath(real))
+        return inside_views.report(ExplainHost(target) if is_host else ExplainPath(real))
     plan = make_plan(Evaluation(_here(), []))
     if is_host:
         return describe.host(plan, target, Answers(plan.location.project).allowed, os.environ)
@@ -156,14 +163,13 @@ def _verdict(target: str) -> Any:
 def _show_verdict(found: dict[str, Any]) -> None:
     is_open = Verdict(found["verdict"]).is_open
     show(f"{paths.shorten(found['subject'])}: {found['verdict']}", "green" if is_open else "yellow")
-    show_table(
-        [["decided by", found["decided_by"]], ["to change it", found["change"] or "it cannot be changed"]], indent="  "
-    )
+    rows = [["decided by", found["decided_by"]], ["to change it", found["change"] or "it cannot be changed"]]
+    show_table(rows + ([["kept on the host at", found["kept_at"]]] if "kept_at" in found else []), indent="  ")
 
 
 def _plan() -> Any:
     if paths.is_inside():
-        return control.report(AskPlan())
+        return inside_views.report(AskPlan())
     plan = make_plan(Evaluation(_here(), []))
     own_mounts.add(plan, Instance("SANDBOX"))
     return describe.launch(plan, network_needs.needs_own_network(plan.policy))

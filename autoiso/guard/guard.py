@@ -19,7 +19,7 @@ from autoiso.guard.git.watch import LiveSweep
 from autoiso.guard.host_run import HostRun
 from autoiso.guard.logins import SharedLogins
 from autoiso.guard.masks import FREEZE, HIDE, PIN, Masks
-from autoiso.guard.messages import Finish, GuardMarkers, PaneClosed, PaneOpened, Paused, PutBack, Resume
+from autoiso.guard.messages import ChangePlan, Finish, GuardMarkers, PaneClosed, PaneOpened, Paused, PutBack, Resume
 from autoiso.guard.mounter import Handles, Mounter
 from autoiso.guard.pause import Pause
 from autoiso.guard.search import Search
@@ -87,6 +87,15 @@ class Guard:
         self.views.untracked_markers = self._untracked(plan.location.markers)
         self.git.finish_looking()
         self.notices += self.git.notices
+        self._mask()
+        self.notices += self.search.notices()
+        self.masks.apply((FREEZE, marker) for marker in self.views.untracked_markers)
+        self._note_tracked_denials()
+        if self.watcher.exhausted:
+            raise unsupported_policy("there are too few inotify watches to guard this project's files", _MORE_WATCHES)
+
+    def _mask(self) -> None:
+        plan = self.plan
         nested = [m.path for m in plan.view.host_mounts if plan.view.under(m.path).kind == Kind.WRITABLE]
         self.masks.apply(
             [
@@ -96,11 +105,43 @@ class Guard:
             ]
         )
         self.search.start()
-        self.notices += self.search.notices()
-        self.masks.apply((FREEZE, marker) for marker in self.views.untracked_markers)
-        self._note_tracked_denials()
-        if self.watcher.exhausted:
-            raise unsupported_policy("there are too few inotify watches to guard this project's files", _MORE_WATCHES)
+
+    def _change_plan(self, pickled: bytes) -> None:
+        import pickle
+
+        from autoiso.guard import new_mounts
+
+        plan, added, removed, _ = pickle.loads(pickled)
+        earlier = self.plan, self.masks.view, self.search
+        self.plan, self.masks.view, self.search = plan, plan.view, Search(plan, self.masks)
+        try:
+            with new_mounts.NewMounts(self.mounter, plan.view, added).staged():
+                self._watch_new_folders()
+                self.masks.renew()
+                self._mask()
+        except (Refusal, OSError):
+            self.plan, self.masks.view, self.search = earlier
+            raise
+        new_mounts.remove(self.mounter, removed, plan.view)
+
+    def _watch_new_folders(self) -> None:
+        """What lies there is the person's own, since the sandbox could not write it until now."""
+        journal = self.journal
+        earlier = list(journal.writable)
+        new = [folder for folder in self.plan.writable_roots() if not journal.is_writable(folder)]
+        journal.writable = [*earlier, *new]
+        self.git.learning = True
+        try:
+            self.git.start(new, [], earlier)
+        finally:
+            self.git.learning = False
+        self.views.tell_surroundings()
+        self.git.finish_looking()
+        if new:
+            self.host_run.compare(journal.places)
+            journal.places |= {*new, *journal.roots}
+            self.host_run.learn(journal.places, self.plan.home.in_writable)
+        journal.save()
 
     def _start_watching_git(self) -> None:
         journal = self.journal
@@ -111,7 +152,7 @@ class Guard:
             for root in sorted({*journal.roots, *journal.writable}):
                 earlier.folder(root)
         self.git.learning = True
-        self.git.start(remembered)
+        self.git.start(journal.writable, [*remembered, *journal.roots], [])
         self.git.learning = False
         if not journal.places:
             journal.places = {*journal.writable, *journal.roots, *remembered}
@@ -139,7 +180,9 @@ class Guard:
 
     def _hear(self) -> None:
         keeper = self.keeper
-        message = keeper.receive(PaneOpened, PaneClosed, GuardMarkers, Sweep, HoldStill, Resume, PutBack, Finish)
+        message = keeper.receive(
+            ChangePlan, PaneOpened, PaneClosed, GuardMarkers, Sweep, HoldStill, Resume, PutBack, Finish
+        )
         if message is None:
             Log(self.plan.location.project).add("helper", FAILED, "autoiso-keeper", "it died; open panes go on")
             self.loop.remove(keeper.fileno())
@@ -175,6 +218,8 @@ class Guard:
                 return self.reviews.notices()
             case GuardMarkers(markers):
                 self.masks.apply((FREEZE, marker) for marker in self._untracked(markers))
+            case ChangePlan(pickled):
+                self._change_plan(pickled)
             case HoldStill():
                 self.pause.begin()
             case Resume():

@@ -20,6 +20,17 @@ class GuardMarkers(FromHost):
     markers: list[str]
 
 
+class ChangePlan(FromHost):
+    pickled: bytes  # It holds a `live.Change`.
+
+
+class ChangeSurroundings(FromHost):
+    """The guard sends this to the view's server, once the sandbox sees other folders."""
+
+    pickled_view: bytes
+    writable: list[str]
+
+
 class Finish(FromHost):
     """The sandbox has ended."""
 

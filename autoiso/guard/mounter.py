@@ -40,6 +40,7 @@ class Mounter:
         self.handles = handles
         self.mask_device = os.fstat(handles.staging).st_dev
         self.pinned: dict[str, int] = {}
+        self.staged: dict[str, str] = {}  # By the path that it will have, each lies under this name among the pins.
         self.own_proc = os.open("/proc/self/", os.O_PATH)
         namespaces.enter_owner(handles.mount_namespace)
         self.host_view = namespaces.copy_mounts()
@@ -60,11 +61,17 @@ class Mounter:
         finally:
             namespaces.enter(self.host_view)
 
+    def open(self, path: str) -> int:
+        for top, name in self.staged.items():
+            if paths.is_within(path, top):
+                return mounts.open_beneath(self.handles.pins, name + path[len(top) :])
+        return mounts.open_beneath(self.handles.root, path)
+
     @contextmanager
     def opened(self, path: str) -> Iterator[int | None]:
         """None if nothing is there now. Whatever appears later is reported by inotify."""
         try:
-            fd = mounts.open_beneath(self.handles.root, path)
+            fd = self.open(path)
         except OSError as error:
             if error.errno not in _GONE:
                 raise

@@ -71,12 +71,14 @@ def running(project: str | None) -> list[RunningSandbox]:
     return found
 
 
-def ask_each(project: str | None, request: FromHost, reply: type[Reply]) -> list[tuple[Instance, Reply]]:
+def ask_each(
+    project: str | None, request: FromHost, reply: type[Reply], seconds: float = keeper_client.QUICK_SECONDS
+) -> list[tuple[Instance, Reply]]:
     """A keeper that does not answer is reported, and holds up none of the others."""
     replies = []
     for instance in Instance.all(project):
         try:
-            if answer := keeper_client.ask(instance.socket, request, reply):
+            if answer := keeper_client.ask(instance.socket, request, reply, seconds):
                 replies.append((instance, answer))
         except NoAnswer as silence:
             silence.report()

@@ -11,12 +11,14 @@ from libtmux.exc import TmuxCommandTimeout
 
 from autoiso.base import paths
 from autoiso.base.errors import Refusal
+from autoiso.bubblewrap import support
+from autoiso.launcher.tmux_pane import POPUP
 from autoiso.project import programs
 
 PLUGIN = f"{paths.PACKAGE}/tmux"
 _ANSWER_SECONDS = 10
 _SEGMENT = "#{E:@autoiso-segment}"
-_SEGMENT_WIDTH = 18
+_SEGMENT_WIDTH = 44
 _MENU = (
     ("Status", "s", "status"),
     ("Show what has changed", "d", "diff"),
@@ -36,6 +38,10 @@ _CURRENT_PATH = r"( -c \"#\{pane_current_path\}\")?"
 _OPENS_PANE = rf"(split-window|new-window){_FLAGS}{_CURRENT_PATH}{_FLAGS}"
 _AS_COMMAND = rf"(?<= ){_OPENS_PANE}(?=$| \\;| ;| \}})"
 _AS_STRING = rf'(?<="){_OPENS_PANE}(?=\\?")'  # a menu's item, before tmux 3.3
+_QUOTED = r""""(?:[^"\\]|\\.)*"|'[^']*'"""
+_WORD = rf"""{_QUOTED}|(?!\\?;|[{{}}])[^\s"']+"""
+_FLAGS_WITH_VALUES = {"display-popup": "bcdehsStTwxy", "new-window": "ceFnt", "split-window": "ceFlpt"}
+_GIVEN_A_COMMAND = rf"(?<= )(display-popup|new-window|split-window)((?: (?:{_WORD}))*)"
 
 
 def current_server() -> libtmux.Server:
@@ -72,11 +78,12 @@ def config_file() -> str:
 def config_lines() -> list[str]:
     """default-command is set here too, so that a broken install opens no ordinary shell."""
 
-    def quoted(text: str) -> str:
-        return '"' + re.sub(r'["$\\]', r"\\\g<0>", text) + '"'
-
     load_plugin = shlex.quote(programs.own("autoiso")).replace("#", "##") + " tmux"
-    return [f"set-option -g default-command {quoted(_launcher())}", f"run-shell {quoted(load_plugin)}"]
+    return [f"set-option -g default-command {_quoted(_launcher())}", f"run-shell {_quoted(load_plugin)}"]
+
+
+def _quoted(text: str) -> str:
+    return '"' + re.sub(r'["$\\]', r"\\\g<0>", text) + '"'
 
 
 def _launcher() -> str:
@@ -90,6 +97,12 @@ def _option(server: libtmux.Server, name: str) -> str:
 def unload(server: libtmux.Server) -> None:
     if "auto-isolate" in _option(server, "default-command"):
         run(server, "set-option", "-gu", "default-command")
+    if _option(server, "default-shell") == programs.own("auto-isolate"):
+        run(server, "set-option", "-g", "default-shell", _option(server, "@autoiso-shell"))
+    run(server, "set-hook", "-gu", "after-set-option[73]")
+    run(server, "set-environment", "-gu", "AUTOISO_DIRECT")
+    for index in (73, 74):
+        run(server, "set-option", "-su", f"command-alias[{index}]")
     for binding in run(server, "list-keys", "-T", "prefix"):
         if programs.own("autoiso") in binding or "@autoiso-popup" in binding:
             run(server, "unbind-key", shlex.split(binding)[3])
@@ -101,9 +114,13 @@ def unload(server: libtmux.Server) -> None:
 def load(server: libtmux.Server) -> None:
     option = partial(_option, server)
     launcher = _launcher()
-    # Session restorers put `exec` before this themselves, but fish alone would not replace itself.
-    is_fish = os.path.basename(option("default-shell")) == "fish"
-    run(server, "set-option", "-g", "default-command", f"exec {launcher}" if is_fish else launcher)
+    # tmux runs a window's command through its default-shell, which is the one way to come before that command.
+    if (shell := option("default-shell")) != programs.own("auto-isolate"):
+        run(server, "set-option", "-g", "@autoiso-shell", shell)
+        run(server, "set-environment", "-g", "AUTOISO_SHELL", shell)
+        run(server, "set-option", "-g", "default-shell", programs.own("auto-isolate"))
+    run(server, "set-option", "-g", "default-command", launcher)
+    _follow_resurrect(server)
     run(server, "set-option", "-g", "@autoiso-program", programs.own("autoiso"))
     run(server, "source-file", glob_escaped(f"{PLUGIN}/formats.conf"))
     if key := option("@autoiso-bypass-key"):
@@ -116,8 +133,8 @@ def load(server: libtmux.Server) -> None:
             for word in (label, letter, f"#{{E:@autoiso-popup}} {action} #{{pane_id}}")
         ]
         run(server, "bind-key", "-N", "Show autoiso's menu", key, "display-menu", "-T", "autoiso", *items)
-    if option("@autoiso-splits") == "on":
-        _keep_splits_in_project(server)
+    _rewrite_bindings(server, keeps_splits=option("@autoiso-splits") == "on")
+    _label_popups(server)
     side = option("@autoiso-status")
     if side in ("left", "right") and "@autoiso-segment" not in option("status-left") + option("status-right"):
         line, length = f"status-{side}", f"status-{side}-length"
@@ -129,13 +146,32 @@ def load(server: libtmux.Server) -> None:
             run(server, "set-option", "-g", length, str(int(option(length)) + _SEGMENT_WIDTH))
 
 
+def _follow_resurrect(server: libtmux.Server) -> None:
+    """tmux-resurrect evaluates its hook with the saved file as the first argument."""
+    name = "@resurrect-hook-post-save-layout"
+    ours, theirs = f'{shlex.quote(programs.own("autoiso"))} resurrect "$1"; ', _option(server, name)
+    if not theirs.startswith(ours):
+        run(server, "set-option", "-g", name, ours + (theirs or ":"))
+
+
+def _label_popups(server: libtmux.Server) -> None:
+    """From 3.3 to 3.4, a popup's command goes to /bin/sh whatever default-shell says, and a popup can have a title."""
+    version = support.version_in(run(server, "display-message", "-p", "#{version}")[0])
+    if (3, 3) <= version < (3, 5):
+        labelled = "display-popup -T '#{?#{E:@autoiso-is-isolated},#[fg=red] NOT ISOLATED ,}'"
+        for index, name in ((73, "display-popup"), (74, "popup")):
+            run(server, "set-option", "-s", f"command-alias[{index}]", f"{name}={labelled}")
+
+
 def glob_escaped(path: str) -> str:
     return re.sub(r"[*?\[\\]", r"\\\g<0>", path)
 
 
-def _keep_splits_in_project(server: libtmux.Server) -> None:
+def _rewrite_bindings(server: libtmux.Server, keeps_splits: bool) -> None:
     bindings = run(server, "list-keys")
-    changed = [new for old in bindings if (new := _rebound(old)) != old]
+    changed = [
+        new for old in bindings if (new := _with_isolated_commands(_rebound(old) if keeps_splits else old)) != old
+    ]
     notes = _notes(server)
     with tempfile.NamedTemporaryFile("w", prefix="autoiso-", suffix=".conf") as file:
         file.write("\n".join(changed) + "\n")
@@ -149,6 +185,27 @@ def _notes(server: libtmux.Server) -> dict[str, str]:
     """What `prefix ?` shows. Binding a key again drops it."""
     rows = (line.split(None, 1) for line in run(server, "list-keys", "-N", "-P", "", "-T", "prefix"))
     return {row[0]: row[1] for row in rows if len(row) == 2}
+
+
+def _with_isolated_commands(binding: str) -> str:
+    """tmux executes a command of several words directly, and before 3.5 gives a popup's to /bin/sh."""
+
+    def replace(match: re.Match[str]) -> str:
+        name, words = match[1], re.findall(_WORD, match[2])
+        flags: list[str] = []
+        while words and words[0].startswith("-"):
+            count = 2 if words[0][-1] in _FLAGS_WITH_VALUES[name] else 1
+            flags, words = flags + words[:count], words[count:]
+        if not words:
+            return match[0]
+        is_own = re.match(r"""["']?(?:exec )?\S*?(?:autoiso|isolate)\b""", words[0])
+        if is_own or (len(words) == 1 and name != "display-popup"):
+            return match[0]
+        launcher = f"{_quoted(programs.own('auto-isolate'))} {'-c' if len(words) == 1 else '--'}"
+        return " ".join([POPUP if name == "display-popup" else name, *flags, launcher, *words])
+
+    # The other alternatives pass over quoted text, in which a command would need other quoting.
+    return re.sub(rf"{_GIVEN_A_COMMAND}|{_QUOTED}", lambda match: replace(match) if match[1] else match[0], binding)
 
 
 def _rebound(binding: str) -> str:

@@ -15,13 +15,26 @@ Reply = TypeVar("Reply", bound=FromHost)
 _PATIENCE_SECONDS = 20
 
 
+class NoSockets(Refusal):
+    """An agent has a sandbox of its own, in which no connection can be made."""
+
+
 def own_pane() -> int:
     spelled = os.environ.get(PANE_VARIABLE, "")
     return int(spelled) if spelled.isdecimal() else 0
 
 
-def ask(request: FromSandbox, reply: type[Reply], seconds: float | None = _PATIENCE_SECONDS) -> Reply:
-    keeper = Channel.connect(paths.INSIDE_CONTROL)
+def ask(
+    request: FromSandbox,
+    reply: type[Reply],
+    seconds: float | None = _PATIENCE_SECONDS,
+    socket: str = paths.INSIDE_CONTROL,
+) -> Reply:
+    try:
+        keeper = Channel.connect(socket)
+    except PermissionError:
+        hint = "Run that command outside the agent's own sandbox; autoiso's stays around it."
+        raise NoSockets("a sandbox within this one forbids the socket to autoiso", hint) from None
     if keeper and keeper.send(request):
         while message := keeper.receive(reply, Output, Refused, seconds=seconds):
             if isinstance(message, reply):

@@ -1,43 +1,68 @@
-"""A shell's wish to `cd` out of its project."""
+"""A shell's wish to `cd` out of its project, or to exit."""
 
 import os
 
-from autoiso.base import errors, paths
-from autoiso.base.pane_messages import LEAVE_VARIABLE
+from autoiso.base import errors, files, paths
+from autoiso.base.pane_messages import HOLDS_PROJECTS_VARIABLE, LEAVE_VARIABLE
 from autoiso.base.session_messages import LeaveVerdict, WantsToLeave
 from autoiso.base.wire import Channel
 from autoiso.inside.monitor import leave_socket
-from autoiso.linux import process
+from autoiso.linux import background_jobs, process
 
 # What `ask_to_leave` tells the hook.
 _EXIT, _STAY, _DECLINED = 0, 1, 2
 
 
-def ask_to_leave(shell_pid: int, folder: str, has_jobs: bool) -> int:
-    folder = os.path.normpath(folder)
+def ask_to_leave(shell_pid: int, has_jobs: bool, verb: str, words: list[str]) -> int:
+    """`verb` is `exit`, `z` with its keywords, or `cd` with a folder."""
     monitor = os.getsid(0)
-    is_first_shell = int(process.stat_fields(shell_pid)[process.PARENT]) == monitor
-    if LEAVE_VARIABLE not in os.environ or not is_first_shell or _is_the_sandboxs_own(paths.real(folder)):
+    if int(process.stat_fields(shell_pid)[process.PARENT]) != monitor:
+        return _STAY  # Only a pane's first shell can leave.
+    if verb == "exit":
+        return _decline("" if has_jobs else _warning(monitor))
+    is_query = verb == "z" and not (len(words) == 1 and words[0].startswith(("/", "..")))
+    folder = os.path.normpath(os.path.join(os.environ.get("PWD", "/"), words[-1])) if words else ""
+    if LEAVE_VARIABLE not in os.environ or not folder or (not is_query and _is_the_sandboxs_own(paths.real(folder))):
         return _STAY
-    objection = "this shell has jobs, which leaving would end" if has_jobs else _ask_host(monitor, folder)
-    if not objection:
-        return _EXIT
-    errors.say(f"still isolated: {objection}")
-    return _DECLINED
+    from autoiso.base import command_lines
+
+    rest = command_lines.after_the_cd(os.environ.get("AUTOISO_LINE", ""), folder) or ""
+    reason = "this shell has jobs, which leaving would end" if has_jobs else _warning(monitor)
+    verdict = _ask_host(monitor, WantsToLeave(folder, words if is_query else [], rest.replace("\n", "; "), reason))
+    return _STAY if verdict.is_same_sandbox else _decline(verdict.objection)
 
 
-def _ask_host(monitor: int, folder: str) -> str:
+def _decline(objection: str) -> int:
+    if objection:
+        errors.say(f"still isolated: {objection}")
+    return _DECLINED if objection else _EXIT
+
+
+def _warning(monitor: int) -> str:
+    """It is given once for the same jobs, and only to the sandbox's last pane."""
+    others = [name for name in files.names("/run") if name.startswith("autoiso-pane.")]
+    jobs = ", ".join(background_jobs.names("/proc", ignored=(os.getpid(),))) if len(others) <= 1 else ""
+    warned = f"/run/autoiso-warned.{monitor}"
+    if not jobs or files.try_read(warned) == os.fsencode(jobs):
+        return ""
+    files.write(warned, os.fsencode(jobs), durable=False)
+    return f"leaving would end {jobs}; do it again to go on"
+
+
+def _ask_host(monitor: int, wish: WantsToLeave) -> LeaveVerdict:
     relay = Channel.connect(leave_socket(monitor))
-    if relay and relay.send(WantsToLeave(folder)) and (verdict := relay.receive(LeaveVerdict)):
-        return verdict.objection
-    return "the host did not answer"
+    if relay and relay.send(wish) and (verdict := relay.receive(LeaveVerdict)):
+        return verdict
+    return LeaveVerdict("the host did not answer")
 
 
 def _is_the_sandboxs_own(folder: str) -> bool:
-    """The project, scratch folders, writable grants, and the private home's dot-folders."""
+    """Most of the project, scratch folders, writable grants, and the private home's dot-folders."""
     home, project = paths.home(), os.environ.get("ISOLATE_ENV", "/")
     if project != home and paths.is_within(folder, project):
-        return True
+        below = [each for each in paths.lineage(folder) if len(each) > len(project)]
+        has_marker = any(os.path.lexists(f"{each}/{paths.MARKER}") for each in below)
+        return not (os.path.isdir(folder) and below and (has_marker or HOLDS_PROJECTS_VARIABLE in os.environ))
     if not os.path.isdir(folder) or folder == home:
         return False
     if folder.startswith(("/proc/", "/dev/", f"{home}/.")):

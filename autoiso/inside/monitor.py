@@ -8,7 +8,7 @@ import os
 import select
 import termios
 
-from autoiso.base import errors, files, wire
+from autoiso.base import errors, files, paths, wire
 from autoiso.base.pane_messages import LEAVE_VARIABLE
 from autoiso.base.session_messages import Exited, GiveTerminal, Job, LeaveVerdict, Signal, Stopped, WantsToLeave
 from autoiso.base.wire import UNTIL_CLOSED, Channel
@@ -47,6 +47,8 @@ def run_pane(launcher: Channel) -> None:
         os.dup2(fd, stream)
         os.close(fd)
     os.umask(job.umask)
+    if "TMUX" in job.env:
+        _link_default_tmux()
     if not _enter_folder(job):
         launcher.send(Exited(errors.REFUSED))
         return
@@ -61,6 +63,16 @@ def run_pane(launcher: Channel) -> None:
     if leaving:
         files.remove(leave_socket(os.getpid()))
     launcher.send(Exited(status))
+
+
+def _link_default_tmux() -> None:
+    """libtmux unsets $TMUX to make a session, and would then start a server that nobody sees."""
+    folder = f"/tmp/tmux-{os.getuid()}"
+    try:
+        os.mkdir(folder, 0o700)
+        os.symlink(paths.INSIDE_TMUX, f"{folder}/default")
+    except OSError:
+        pass  # An earlier pane has done so, or has a server there.
 
 
 def _enter_folder(job: Job) -> bool:

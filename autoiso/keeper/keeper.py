@@ -2,14 +2,15 @@
 
 import os
 from functools import partial
+from typing import TYPE_CHECKING
 
 from autoiso.base import crashes, files, wire
 from autoiso.base.errors import Refusal
 from autoiso.base.keeper_messages import (
-    AllowHosts,
     Answer,
     AnswerTaken,
     FlushLog,
+    FollowPolicy,
     Hold,
     HoldStill,
     ListPanes,
@@ -34,13 +35,16 @@ from autoiso.keeper.sandbox import Sandbox
 from autoiso.keeper.staleness import PolicyWatch
 from autoiso.launcher.keeper_client import KeeperClient
 from autoiso.launcher.tmux_pane import Pane
-from autoiso.linux import process
+from autoiso.linux import background_jobs, process
 from autoiso.linux.loop import Loop
 from autoiso.plan.plan import Plan
 from autoiso.services.context import Context
 from autoiso.services.registry import SERVICES
 from autoiso.state.instances import Instance
 from autoiso.state.log import FAILED
+
+if TYPE_CHECKING:
+    from autoiso.keeper.live_policy import LivePolicy
 
 _REQUESTS = (
     Join,
@@ -53,7 +57,7 @@ _REQUESTS = (
     Stop,
     ListQuestions,
     Answer,
-    AllowHosts,
+    FollowPolicy,
     FlushLog,
 )
 _SHELL_WAITS_SECONDS = 0.1
@@ -69,7 +73,7 @@ class Keeper:
         self.project = plan.location.project
         self.sandbox = sandbox
         self.loop = Loop()
-        self.panes = Panes(instance.sandbox_id)
+        self.panes = Panes(instance.first_sandbox_id)
         self.clients: set[Channel] = set()  # These are the panes, and whoever may be about to become one.
         self.policy_watch = PolicyWatch(self.loop, plan.evaluation.inputs, self.panes.relabel)
         network = sandbox.namespaces["net"] if sandbox.own_network else None
@@ -80,6 +84,7 @@ class Keeper:
         self.guard = GuardProcess(self.context, sandbox, self._on_git_config)
         for service in self.services:
             service.finish_starting()
+        self.live: LivePolicy | None = None
         self.holding_still: set[Channel] = set()
         self.awaiting_checkpoint: set[Channel] = set()
         recording.on_progress = self._tell_progress
@@ -93,6 +98,12 @@ class Keeper:
         self.loop.add(self.sandbox.spawner.fileno(), self._hear_spawner)
         self.loop.add(self.sandbox.pidfd, self._end)
         self.loop.run()
+
+    def _live_policy(self) -> "LivePolicy":
+        from autoiso.keeper.live_policy import LivePolicy
+
+        self.live = self.live or LivePolicy(self.context, self.guard, self.panes, self.services)
+        return self.live
 
     def _on_git_config(self) -> None:
         for service in self.services:
@@ -125,6 +136,8 @@ class Keeper:
                 case HoldStill():
                     self.holding_still.add(client)
                     self.guard.ask(message, partial(self._pass_on, client))
+                case FollowPolicy(once):
+                    self._live_policy().follow(once, partial(self._pass_on, client))
                 case Sweep():
                     self.guard.ask(message, partial(self._pass_on, client))
                 case Join() | Hold() | Leave() | None:
@@ -150,11 +163,8 @@ class Keeper:
                 return QuestionList(questions.waiting())
             case Answer(question_id, choice):
                 return AnswerTaken(questions.answer(question_id, choice))
-            case AllowHosts(patterns):
-                questions.granted.update(("host", pattern) for pattern in patterns)
             case FlushLog():
-                for service in self.services:
-                    service.flush_log()
+                self.context.flush_log()
             case SwitchPanes():
                 self.panes.switch(message)
             case Stop():
@@ -217,8 +227,8 @@ class Keeper:
             client.send(guarded)
             return
         self.in_use.take()
-        client.send(Joined(guarded.notices + offer.notices, offer.variables))
         self.panes.add(client, pane)
+        client.send(Joined(guarded.notices + offer.notices, offer.variables))
         if pane.tmux:
             try:
                 self.policy_watch.add(pane.cwd)
@@ -245,7 +255,7 @@ class Keeper:
                 self.guard.ask(Resume(), lambda _: None)
         self.loop.remove(client.fileno())
         self.clients.discard(client)
-        pane = self.panes.joined.pop(client, None)
+        pane = self.panes.remove(client)
         if pane and pane.tmux and not goodbye and pane.tmux.leader != pane.pid:
             tmux_pane = Pane(pane.tmux)
             tmux_pane.label("")  # A host shell has that pane again.
@@ -253,11 +263,14 @@ class Keeper:
         if pane and pane.can_ask:
             self.context.questions.leave_terminal()
         if pane:
+            for service in self.services if goodbye else ():
+                notices += service.on_leaving(pane, goodbye.status if goodbye else 0)
             awaited.add("recorder")
             self.recording.end(pane, goodbye.status if goodbye else -1, partial(see_off, "recorder"))
         if not self.panes.joined:
             self.in_use.release()
         if not self.clients and not self._must_linger():
+            self._name_ended_jobs(pane, notices)
             ended = self._end()
             awaited.discard("recorder")
             see_off("guard", ended)
@@ -274,6 +287,12 @@ class Keeper:
             in_use = {other.terminal for other in self.panes.all()} | self.guard.terminals_being_opened()
             self.guard.ask(PaneClosed("" if pane.terminal in in_use else pane.terminal), on_reply)
 
+    def _name_ended_jobs(self, pane: Join | None, notices: list[str]) -> None:
+        if pane and pane.is_shell and (jobs := background_jobs.names(f"/proc/self/fd/{self.sandbox.root}/proc")):
+            notices.append(f"that was the project's last pane, so this ends too: {', '.join(jobs)}")
+            if pane.tmux and pane.tmux.leader == pane.pid:
+                Pane(pane.tmux).flash(notices[-1])
+
     def _must_linger(self) -> bool:
         """Background jobs live as long as any sandbox of the project has a pane."""
         return self.in_use.is_taken_elsewhere() and not self.panes.retired and self.sandbox.has_processes()
@@ -286,6 +305,7 @@ class Keeper:
         self.in_use.release()
         self._log_if_killed()
         self.sandbox.end()
+        self.context.questions.store_unanswered()
         for service in self.services:
             service.stop()
         notices = self.guard.finish()

@@ -1,10 +1,11 @@
 """The launchers that have joined a sandbox. The services use this from their threads."""
 
 import os
+import threading
 
 from autoiso.base.keeper_messages import PaneReport, SwitchPanes
 from autoiso.base.pane_messages import Join
-from autoiso.base.session_messages import Ask, Notice, Staleness, Switch
+from autoiso.base.session_messages import Ask, Notice, Staleness, Switch, TypedInto
 from autoiso.base.wire import Channel
 from autoiso.keeper import staleness
 from autoiso.keeper.notices import NoticeLimit
@@ -16,6 +17,8 @@ class Panes:
         self.sandbox_id = sandbox_id
         self.joined: dict[Channel, Join] = {}
         self.retired = False  # A retired sandbox takes no new pane, and does not linger.
+        self.is_outdated = False  # A program may still hold a right that the policy has withdrawn.
+        self._leaving = threading.Lock()
         self._limit = NoticeLimit()
         self._last_environment = dict(os.environ)
 
@@ -49,6 +52,16 @@ class Panes:
         for launcher, pane in list(self.joined.items()):
             if pane.pid in request.folders:
                 launcher.send(Switch(request.change, request.folders[pane.pid]))
+
+    def note_typing(self, pane: Join) -> bool:
+        """The launcher hears of it before it is seen off. Returns False if the pane has left."""
+        with self._leaving:
+            launchers = [launcher for launcher, each in list(self.joined.items()) if each is pane]
+            return any(launcher.send(TypedInto(), seconds=0) for launcher in launchers)
+
+    def remove(self, launcher: Channel) -> Join | None:
+        with self._leaving:
+            return self.joined.pop(launcher, None)
 
     def ask_on_terminal(self, question_id: str) -> bool:
         able = [launcher for launcher, pane in list(self.joined.items()) if pane.can_ask]

@@ -12,7 +12,7 @@ from autoiso.base.keeper_messages import Hold
 from autoiso.base.pane_messages import Done, Refused
 from autoiso.base.wire import Channel
 from autoiso.bubblewrap.view import Kind
-from autoiso.keeper import home_copies, mount_points, own_mounts
+from autoiso.keeper import home_copies, mount_points, own_mounts, writable
 from autoiso.keeper.layers import Layers
 from autoiso.keeper.recording import Recording
 from autoiso.keeper.sandbox import Sandbox
@@ -94,6 +94,8 @@ def _provide(request: LaunchRequest) -> "Keeper | KeeperClient":
         ticket.env_unset = list(plan.policy.env_unset)
         ticket.path_additions = list(plan.policy.home[Key.HOME_PATH])
         ticket.save(request.ticket_file)
+        if not files.exists(instance.ticket):
+            ticket.save(instance.ticket)
     return provider
 
 
@@ -103,7 +105,7 @@ def _find(request: LaunchRequest, plan: Plan, wanted: str) -> tuple[Instance, Ke
             instance.remove()
             continue
         # A pane with more on its PATH, such as an environment that was just activated, needs mounts of its own.
-        serves = instance.sandbox_id == wanted and plan.home.by_environment <= {*info.from_the_home}
+        serves = info.sandbox_id == wanted and plan.home.by_environment <= {*info.from_the_home}
         keeper = KeeperClient.connect(instance.socket) if serves else None
         if keeper and keeper.ask(Hold(request.location.markers), Done, GUARDED_SECONDS):
             return instance, keeper
@@ -113,7 +115,7 @@ def _find(request: LaunchRequest, plan: Plan, wanted: str) -> tuple[Instance, Ke
 def _start(plan: Plan, new_id: str) -> tuple[Instance, "Keeper"]:
     project = plan.location.project
     siblings = Instance.with_home_of(plan.home_owner)
-    _record_writable(plan)
+    writable.record(plan)
     own_network = network_needs.needs_own_network(plan.policy)
     instance = Instance.create(project, new_id)
     recording = Recording(plan)
@@ -140,7 +142,7 @@ def _start(plan: Plan, new_id: str) -> tuple[Instance, "Keeper"]:
         sandbox.wait_until_mounted()
         started = int(process.stat_fields(sandbox.pid)[process.START_TIME])
         of_the_home = plan.home_owner, bool(layers.layered), list(plan.home.entered)
-        instance.save_info(SandboxInfo(project, sandbox.pid, started, plan.writable_roots(), *of_the_home))
+        instance.save_info(SandboxInfo(project, sandbox.pid, started, plan.writable_roots(), *of_the_home, new_id))
         keeper = Keeper(instance, plan, sandbox, recording, once)
         copier.wait()
         sandbox.wait_until_ready()
@@ -159,15 +161,3 @@ def _note_remotes(project: str) -> None:
     above = paths.lineage(project or "/")[1:]
     persons_own = not Journal.all(project) and not any(folder in path_sets.WRITABLE for folder in above)
     Answers(project).note_remotes((remote.url for remote in remotes.of_project(project)), persons_own)
-
-
-def _record_writable(plan: Plan) -> None:
-    for project in {plan.location.project, plan.home_owner}:
-        if not files.exists(name_file := f"{paths.project_dir(project)}/project"):
-            files.write(name_file, os.fsencode(project))
-    for mount in plan.view.by_path.values():
-        if mount.kind == Kind.WRITABLE and not paths.is_within(mount.source, "/dev"):
-            path_sets.WRITABLE.add(mount.source)
-            # What does not exist cannot be made read-only, and the sandbox could create it.
-            if paths.is_within(paths.real(paths.config_dir()), mount.source):
-                files.make_private_dirs(paths.config_dir())

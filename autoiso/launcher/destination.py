@@ -4,7 +4,8 @@ import os
 
 from autoiso.base import paths
 from autoiso.base.errors import Refusal
-from autoiso.project import resolve
+from autoiso.project import programs, resolve
+from autoiso.project.resolve import Location
 
 
 def check(folder: str, project: str) -> str:
@@ -18,6 +19,23 @@ def check(folder: str, project: str) -> str:
     if marked and project and paths.is_within(real, project) and resolve.locate(real, marked).is_off:
         raise Refusal(f"{paths.shorten(real)} is off, and this sandbox can write to it")
     return real
+
+
+def has_same_sandbox(folder: str, location: Location) -> bool:
+    """A repository or a marker in the project may start a sandbox of its own. In a repository, only a marker does."""
+    real = paths.real(folder) if folder.startswith("/") and "\0" not in folder else ""
+    if not location.project or not paths.is_within(real, location.project) or not os.path.isdir(real):
+        return False
+    resolve.note_collections(resolve.locate(real))
+    there = resolve.locate(real)
+    is_same_project = there.project == location.project or os.path.lexists(f"{location.project}/.git")
+    return is_same_project and set(there.marked) <= set(location.marked)
+
+
+def known_to_zoxide(keywords: list[str]) -> str:
+    """The sandbox's own zoxide knows no other project, and is told of none."""
+    argv = [programs.require("zoxide"), "query", "--", *keywords]
+    return os.fsdecode(programs.output(argv, dict(os.environ)) or b"").removesuffix("\n")
 
 
 def arrive(folder: str) -> None:

@@ -1,5 +1,6 @@
 """The environment that a command gets inside: an allowlist, applied afresh at each launch."""
 
+from autoiso.base import paths
 from autoiso.base.urls import without_url_passwords
 from autoiso.state.tickets import Ticket
 
@@ -24,6 +25,8 @@ def inside(ticket: Ticket, host: dict[str, str], service_variables: dict[str, st
     env |= ticket.env_set
     if ticket.path_additions:
         env["PATH"] = ":".join([env.get("PATH", "/usr/local/bin:/usr/bin:/bin"), *ticket.path_additions])
+    if "PATH" in env:
+        env["PATH"] = f"{paths.INSIDE_COMMANDS}:{env['PATH']}"
     for name in ticket.env_unset:
         env.pop(name, None)
     return env

@@ -2,7 +2,7 @@
 
 import os
 
-from autoiso.base import errors, files, paths
+from autoiso.base import command_lines, errors, files, paths
 from autoiso.base.errors import Refusal
 from autoiso.launcher import bypass, refused
 from autoiso.launcher.launch import Launch
@@ -42,15 +42,19 @@ def _enter(occasion: str, shell_pid: int, login: bool, start: "Starter") -> tupl
     cwd = paths.working_dir()
     if bypass.is_bypassed() or not _is_isolated(cwd):
         return 0, _STAY
-    if occasion == "subshell":
-        raise Refusal(f"{paths.shorten(cwd)} is isolated, so this subshell ends here", "Use `cd` on its own first.")
+    line = os.environ.get("AUTOISO_LINE", "")
+    if occasion == "subshell" or (occasion == "line" and command_lines.is_loop(line)):
+        cause = (
+            f"{paths.shorten(cwd)} is isolated, so this {'subshell' if occasion == 'subshell' else 'loop'} ends here"
+        )
+        raise Refusal(cause, f"Use: {command_lines.with_auto_isolate(line, cwd)}".replace("\n", "; "))
     _use_terminal()
     shell = os.readlink(f"/proc/{shell_pid}/exe").removesuffix(" (deleted)")
     name = os.path.basename(shell)
     this = Launch(Command(shell, [f"-{name}" if login else name]), start)
     this.announce = occasion != "start"
     if occasion == "line":
-        _offer(this, os.environ.get("AUTOISO_LINE", ""))
+        _offer(this, line)
     while True:
         try:
             status = this.run()
@@ -84,21 +88,9 @@ def _use_terminal() -> None:
 
 
 def _offer(this: Launch, line: str) -> None:
-    rest = after_the_cd(line)
+    rest = command_lines.after_the_cd(line, os.getcwd())
     if not line or rest is None:
         errors.say("anything else on that line is not run")
     elif rest:
         errors.say(f"not run on the host: {rest}")
         this.offer = rest
-
-
-def after_the_cd(line: str) -> str | None:
-    """What has not run. What came before may hold a secret, so this is None where the two cannot be told apart."""
-    import re
-
-    move = re.compile(r"\s*(?:(?:builtin|command|and)\s+)?(?:cd|pushd|popd|prevd|nextd|z|zi)\b")
-    words = r"""(?:[^;&\n'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*"|(?<=>)&)+"""
-    commands = list(re.finditer(rf"{words}(?:&&|;\s*and\b|[;\n&]|\Z)", line))
-    # Of two commands, the second is harmless to offer even if it is the function that changed folder.
-    moves = [each for each in commands if move.match(each[0])] or (commands[:1] if len(commands) <= 2 else [])
-    return line[moves[0].end() :].strip() if len(moves) == 1 and "||" not in moves[0][0] else None

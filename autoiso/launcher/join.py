@@ -64,6 +64,16 @@ def join(request: LaunchRequest, pane: Join, start: "Starter") -> Place:
     raise Refusal("the sandbox keeps ending as it starts", "Run `autoiso doctor`.")
 
 
+def join_by_ticket(location: Location, ticket_file: str, pane: Join) -> Place:
+    """The sandbox's own ticket is not checked, since it leads to no other sandbox."""
+    ticket = Ticket.load(ticket_file)
+    keeper = KeeperClient.connect(ticket.socket) if ticket else None
+    place = _take_place(location, ticket, keeper, pane) if ticket and keeper else None
+    if place is None:
+        raise Refusal("the sandbox that opened this pane has ended")
+    return place
+
+
 def _try_ticket(request: LaunchRequest, pane: Join, is_new: bool = False) -> Place | None:
     ticket = Ticket.load(request.ticket_file)
     # The keeper accepts the connection while the ticket is checked.
@@ -73,6 +83,10 @@ def _try_ticket(request: LaunchRequest, pane: Join, is_new: bool = False) -> Pla
     if not ticket.inputs.unchanged(just_read=is_new):
         keeper.close()
         return None
+    return _take_place(request.location, ticket, keeper, pane)
+
+
+def _take_place(location: Location, ticket: Ticket, keeper: KeeperClient, pane: Join) -> Place | None:
     ours, theirs = Channel.pair()
     keeper.channel.send(pane, [theirs.fileno()])
     theirs.close()
@@ -89,7 +103,7 @@ def _try_ticket(request: LaunchRequest, pane: Join, is_new: bool = False) -> Pla
         if joined is None:
             keeper.close()
             ours.close()
-    return Place(request.location, ticket, keeper, ours, joined) if joined else None
+    return Place(location, ticket, keeper, ours, joined) if joined else None
 
 
 def _run_starter(request: LaunchRequest, start: "Starter") -> Channel:

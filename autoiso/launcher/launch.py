@@ -3,7 +3,7 @@
 import os
 
 from autoiso.base import errors, paths
-from autoiso.base.pane_messages import LEAVE_VARIABLE, PANE_VARIABLE, Flags, Join, PaneMode
+from autoiso.base.pane_messages import HOLDS_PROJECTS_VARIABLE, LEAVE_VARIABLE, PANE_VARIABLE, Flags, Join, PaneMode
 from autoiso.launcher.tmux_pane import Pane
 from autoiso.linux.command import Command
 from autoiso.linux.process import original_environment
@@ -12,8 +12,13 @@ from autoiso.project import resolve
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from autoiso.launcher.join import Starter
+    from autoiso.launcher.orders import Order
     from autoiso.launcher.session import Session
     from autoiso.launcher.streams import Streams
+
+OFFER_VARIABLE = "AUTOISO_OFFER"
+# The plugin sets this while tmux answers no program's question for the clipboard.
+_DIRECT_VARIABLE = "AUTOISO_DIRECT"
 
 
 class Launch:
@@ -26,6 +31,10 @@ class Launch:
         self.offer = ""  # This line is put at the first prompt.
         self.folder = ""  # It is entered once inside, instead of the working directory.
         self.announce = False
+        self.typed = b""  # The person typed this ahead, in the last place.
+        self.is_fresh = False
+        self.order: Order | None = None
+        self.order_file = ""
 
     def run(self) -> int | None:
         """The exit status, or None once the working directory is a place for the host."""
@@ -44,20 +53,32 @@ class Launch:
                     errors.say(f"{paths.shorten(cwd)} is not isolated; see `autoiso on`")
                 elif self.announce:
                     errors.say(f"{paths.shorten(cwd)} is not isolated")
+                self._hand_typing_to_host()
                 return None
             status, session = self._run_isolated(location)
             if session.destination is None and session.switch is None:
                 return status
             self._go_on(session)
 
+    def _hand_typing_to_host(self) -> None:
+        """The sandbox reported the rest of the line, so that never comes to a prompt on the host."""
+        typed = os.fsdecode(self.typed)
+        if self.pane and typed and not self.offer:
+            self.pane.run(["send-keys", "-l", "-t", self.pane.id, "--", typed])
+            self.pane.wait()
+        elif unsent := "; ".join(filter(None, [self.offer, *typed.splitlines()])):
+            errors.say(f"not run on the host: {unsent}")
+
     def _go_on(self, session: "Session") -> None:
         from autoiso.launcher import destination
 
         location = session.location
-        self.offer, self.folder, self.announce = "", "", True
+        self.offer, self.folder, self.announce = session.rest_of_line, "", True
+        self.order, self.is_fresh = None, False
         switch = session.switch
         if switch is None:
             place = session.destination or "/"
+            self.mode = "auto"
         elif switch.change == "restart" or switch.change == "restart-isolated":
             # Flags name paths from where they were given. The sandbox's folder is only entered, inside.
             place = location.cwd if self.flags else location.anchor
@@ -70,8 +91,10 @@ class Launch:
                 place = location.anchor
         if self.pane and self.pane.leader == os.getpid():
             # The sandbox holds this terminal, so nothing else may use it.
-            self.pane.respawn(place, resume_argv(self.mode, place, self.folder, self.command, self.flags))
+            argv = resume_argv(self.mode, place, self.folder, self.command, self.flags)
+            self.pane.respawn(place, argv, variables={OFFER_VARIABLE: self.offer}, take_typing=session.take_typing)
             os._exit(0)
+        self.typed = session.take_typing()
         destination.arrive(place)
 
     def _introduce(self, location: resolve.Location, is_shell: bool, restartable: bool, streams: "Streams") -> Join:
@@ -82,9 +105,11 @@ class Launch:
             is_shell=is_shell,
             can_ask=streams.can_ask and not self.pane,
             restartable=restartable,
+            is_fresh=self.is_fresh,
             terminal=streams.terminal_name,
             tmux_socket=os.environ.get("TMUX", "").rsplit(",", 2)[0],
             tmux=self.pane.address if self.pane else None,
+            started_in=location.cwd,
             cwd=location.cwd if self.flags else location.anchor,
             flags=self.flags,
             environment=original_environment(),
@@ -93,12 +118,16 @@ class Launch:
     def _run_isolated(self, location: resolve.Location) -> tuple[int, "Session"]:
         from autoiso.launcher import join
 
-        pane, streams = self.pane, _choose_streams(self.pane)
-        streams.offer = self.offer
+        pane, streams = self.pane, _choose_streams(self.pane, bool(self.offer))
+        streams.offer, streams.typed = self.offer, self.typed
         is_shell = self.command.is_interactive_shell and streams.is_interactive
         restartable = is_shell or bool(pane and pane.leader == os.getpid())
         introduction = self._introduce(location, is_shell, restartable, streams)
-        place = join.join(join.LaunchRequest(location, self.flags), introduction, self.start)
+        if self.order:
+            place = join.join_by_ticket(location, self.order.ticket_file, introduction)
+            os.unlink(self.order_file)
+        else:
+            place = join.join(join.LaunchRequest(location, self.flags), introduction, self.start)
         from autoiso.base.session_messages import Job
         from autoiso.launcher import environment, session
 
@@ -110,8 +139,12 @@ class Launch:
         os.umask(umask)
         env = environment.inside(place.ticket, introduction.environment, place.service_variables)
         env[PANE_VARIABLE] = str(os.getpid())
-        if is_shell and self.mode == "auto":
+        if is_shell and (self.mode == "auto" or (self.order and location.marked and not self.flags)):
             env[LEAVE_VARIABLE] = "1"
+            if not os.path.lexists(f"{place.location.project}/.git"):
+                env[HOLDS_PROJECTS_VARIABLE] = "1"
+        if self.order:
+            env |= self.order.variables
         folders = [self.folder or place.location.cwd, place.location.cwd]
         # Elsewhere a command would do its work on the files of another folder, unannounced.
         if is_shell or not place.location.project:
@@ -127,7 +160,7 @@ class Launch:
             return errors.REFUSED, running
 
 
-def _choose_streams(pane: Pane | None) -> "Streams":
+def _choose_streams(pane: Pane | None, has_offer: bool) -> "Streams":
     from autoiso.launcher.streams import Streams
 
     terminals = [fd for fd in range(3) if os.isatty(fd)]
@@ -135,7 +168,13 @@ def _choose_streams(pane: Pane | None) -> "Streams":
         return Streams()
     from autoiso.launcher import terminal
 
-    if pane and pane.leader == os.getpid() and len(terminals) == 3:
+    if (
+        pane
+        and pane.leader == os.getpid()
+        and len(terminals) == 3
+        and os.environ.get(_DIRECT_VARIABLE)
+        and not has_offer
+    ):
         return terminal.HandedOver()
     return terminal.PrivatePty(terminals)
 

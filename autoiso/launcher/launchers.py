@@ -1,11 +1,12 @@
 """`isolate` and `auto-isolate`."""
 
 import os
+import sys
 
 from autoiso.base import errors, paths
 from autoiso.base.errors import Refusal
 from autoiso.base.pane_messages import Flags, PaneMode
-from autoiso.launcher.launch import Launch
+from autoiso.launcher.launch import OFFER_VARIABLE, Launch
 from autoiso.linux.command import Command
 from autoiso.project import resolve
 
@@ -19,7 +20,11 @@ if TYPE_CHECKING:
 def launch(program: str, arguments: list[str], start: "Starter") -> int:
     flags: Flags = []
     words = arguments
-    if arguments and arguments[0].startswith("-"):
+    if program == "auto-isolate" and len(arguments) == 2 and arguments[0] == "-c":
+        from autoiso.launcher import default_shell
+
+        words = default_shell.words_for(arguments[1], f"{os.path.dirname(sys.executable)}/{program}")
+    elif arguments and arguments[0].startswith("-"):
         from autoiso.launcher import options
 
         flags, words = options.parse(program, arguments)
@@ -30,6 +35,7 @@ def launch(program: str, arguments: list[str], start: "Starter") -> int:
         command.exec()
     _open_standard_streams()
     this = Launch(command, start, "on" if program == "isolate" else "auto", flags)
+    this.is_fresh = arguments[:1] == ["-c"]
 
     def prepare() -> None:
         if this.pane and "AUTOISO_SPLIT" in os.environ:
@@ -50,7 +56,21 @@ def resume(mode: PaneMode, place: str, folder: str, arguments: list[str], start:
     flags, (program, *argv) = options.parse("isolate", arguments)
     this = Launch(Command(program, argv), start, mode, flags)
     this.folder, this.announce = folder, True
+    this.offer = os.environ.pop(OFFER_VARIABLE, "")
     return _run_or_offer_retry(this, lambda: destination.arrive(place), is_shell=True)
+
+
+def open_ordered(file: str, start: "Starter") -> int:
+    """The pane joins the sandbox that opened it, whatever its folder says by now."""
+    from autoiso.launcher.orders import Order
+
+    order, shell = Order.load(file), Command.of([])
+    os.chdir(order.cwd)
+    command = Command.of([shell.program, "-c", order.command]) if order.command else shell
+    this = Launch(command, start, "on", order.flags)
+    this.folder, this.order, this.order_file = order.folder, order, file
+    status = this.run()
+    return shell.exec() if status is None else status
 
 
 def _run_or_offer_retry(this: Launch, prepare: "Callable[[], None]", is_shell: bool) -> int:

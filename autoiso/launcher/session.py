@@ -17,6 +17,7 @@ from autoiso.base.session_messages import (
     Staleness,
     Stopped,
     Switch,
+    TypedInto,
     WantsToLeave,
 )
 from autoiso.base.wire import Channel, FromHost
@@ -55,6 +56,8 @@ class Session:
         self.may_leave = False
         self.destination: str | None = None  # The shell may continue there, once it has exited.
         self.switch: Switch | None = None
+        self.rest_of_line = ""
+        self.is_typed_into = False
 
     def run(self, job: Job, already_said: list[str]) -> int:
         self.may_leave = LEAVE_VARIABLE in job.env
@@ -68,12 +71,21 @@ class Session:
             status = self._relay(signals)
             return status
         finally:
-            self.streams.finish()
+            self.streams.finish(keeps_typing=self.destination is not None)
             self.monitor.close()
             if self.pane and self.pane.leader != os.getpid():
                 self._label(False)
                 self.pane.wait()
             self._leave(status, already_said)
+
+    def take_typing(self) -> bytes:
+        """What the person typed ahead of a `cd`. A terminal's answer to the sandbox starts with an escape."""
+        if self.destination is None or self.switch:
+            return b""
+        import re
+
+        typed = self.streams.unread_input()
+        return b"" if self.is_typed_into else re.split(rb"[\0-\x08\x0b\x0c\x0e-\x1f]|\xc2[\x80-\x9f]", typed)[0]
 
     def _relay(self, signals: int) -> int:
         while not self.streams.hung_up:
@@ -102,8 +114,8 @@ class Session:
         match self.monitor.receive(Stopped, WantsToLeave, Exited, Crashed):
             case Stopped(number) if number in _STOPS:
                 self._on_stop(number)
-            case WantsToLeave(folder) if self.may_leave:
-                self._consider_leaving(folder)
+            case WantsToLeave() as wish if self.may_leave:
+                self.monitor.send(self._consider_leaving(wish))
             case Exited(status) if 0 <= status < 256:
                 return status
             case Crashed(traceback):
@@ -119,7 +131,7 @@ class Session:
 
     def _hear_keeper(self, keeper: Channel) -> bool:
         """Returns False if the pane must end."""
-        message = keeper.receive(HangUp, Switch, Staleness, Notice, Ask)
+        message = keeper.receive(HangUp, Switch, Staleness, Notice, Ask, TypedInto)
         if isinstance(message, Ask) and message.question_id:
             from autoiso.launcher import asking
 
@@ -135,6 +147,8 @@ class Session:
                 self.switch = switch
                 self._hang_up()
                 return False
+            case TypedInto():
+                self.is_typed_into = True
             case Staleness(is_stale):
                 self.stale = is_stale
             case Notice(text):
@@ -142,17 +156,25 @@ class Session:
                 if self.streams.owns_screen:
                     os.write(2, b"\r")
             case None:
+                self.is_typed_into = True  # Its word of that may have been lost.
                 self.keeper = None  # The sandbox outlives its keeper, as closed as before.
         return True
 
-    def _consider_leaving(self, folder: str) -> None:
+    def _consider_leaving(self, wish: WantsToLeave) -> LeaveVerdict:
         from autoiso.launcher import destination
 
         try:
+            folder = destination.known_to_zoxide(wish.keywords) if wish.keywords else wish.folder
+            if not wish.keywords and destination.has_same_sandbox(folder, self.location):
+                return LeaveVerdict("", is_same_sandbox=True)
+            if wish.reason_to_stay:
+                return LeaveVerdict(wish.reason_to_stay)
             self.destination = destination.check(folder, self.location.project)
-            self.monitor.send(LeaveVerdict(""))
         except (errors.Refusal, OSError) as error:
-            self.monitor.send(LeaveVerdict(errors.as_refusal(error).cause))
+            cause = errors.as_refusal(error).cause
+            return LeaveVerdict("zoxide knows no such folder to go to" if wish.keywords else cause)
+        self.rest_of_line = wish.rest_of_line if wish.rest_of_line.isprintable() else ""
+        return LeaveVerdict("")
 
     def _on_stop(self, number: int) -> None:
         if self.may_leave:  # The shell above is in the middle of a hook, and cannot take the terminal back.
@@ -171,7 +193,9 @@ class Session:
             from autoiso.launcher import bypass
 
             self.label = label
-            self.pane.label(label or bypass.label(), self.location.anchor)
+            self.pane.label(
+                label or bypass.label(), self.location.anchor, self.location.name, self.streams.mode == "handed-over"
+            )
 
     def _hang_up(self) -> None:
         """Give the shell a moment to save its history."""
@@ -182,16 +206,21 @@ class Session:
     def _leave(self, status: int, already_said: list[str]) -> None:
         """Waits for the keeper's last look at the project, since the host may run git next."""
         if not self.keeper or not self.keeper.channel.send(Leave(status)):
+            self.is_typed_into = True
             return
         try:
-            while message := self.keeper.reply(Done, Notice, HangUp, Switch, Staleness, Ask, seconds=GUARDED_SECONDS):
+            kinds = (Done, Notice, HangUp, Switch, Staleness, Ask, TypedInto)
+            while message := self.keeper.reply(*kinds, seconds=GUARDED_SECONDS):
+                self.is_typed_into |= isinstance(message, TypedInto)
                 if isinstance(message, Notice):
                     errors.say(message.text)
                 elif isinstance(message, Done):
                     for notice in message.notices:
                         if notice not in already_said:
                             errors.say(notice)
-                    break
+                    self.keeper.close()
+                    return
         except errors.Refusal as refusal:
             refusal.report()
+        self.is_typed_into = True
         self.keeper.close()

@@ -24,26 +24,24 @@ class Pump:
         self.sink = sink
         self.pending = b""
         self.done = False
+        self.admit: Callable[[bytes], bytes] = bytes
 
     def awaited(self) -> dict[int, int]:
         if self.done:
             return {}
         return {self.sink: select.POLLOUT} if self.pending else {self.source: select.POLLIN}
 
-    def step(self, ready: dict[int, int]) -> bytes:
-        """Returns what it read."""
-        data = b""
+    def step(self, ready: dict[int, int]) -> None:
         try:
             if not self.pending and not self.done and self.source in ready:
-                self.pending = data = os.read(self.source, CHUNK)
-                self.done = not self.pending
+                data = os.read(self.source, CHUNK)
+                self.pending, self.done = self.admit(data), not data
             if self.pending:
                 self.pending = self.pending[os.write(self.sink, self.pending) :]
         except BlockingIOError:
             pass
         except OSError:
             self.done = True
-        return data
 
 
 class Streams:
@@ -55,6 +53,7 @@ class Streams:
     can_ask = False  # All that the sandbox draws on the terminal passes through this process.
     hung_up = False
     offer = ""
+    typed = b""  # This is typed ahead of the command, and after it holds what the command left unread.
 
     def __init__(self) -> None:
         self.fds = [0, 1, 2]
@@ -92,7 +91,10 @@ class Streams:
     def lend(self, action: "Callable[[int], object]") -> None:
         """Gives the real terminal to `action`. Meanwhile the sandbox can neither read it nor draw."""
 
-    def finish(self) -> None:
+    def unread_input(self) -> bytes:
+        return b""
+
+    def finish(self, keeps_typing: bool) -> None:
         if self.file_input:
             # Give back what the command did not read, as `while read; do ...; done <file` expects.
             os.set_blocking(self.fds[0], False)

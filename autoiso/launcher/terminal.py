@@ -4,9 +4,11 @@ import fcntl
 import os
 import select
 import termios
+import time
 
 from autoiso.base.session_messages import GiveTerminal, Signal
 from autoiso.base.wire import Channel
+from autoiso.launcher.clipboard_filter import ClipboardFilter
 from autoiso.launcher.streams import CHUNK, Pump, Streams, stop_self
 from autoiso.linux import process
 from autoiso.linux.process import signal
@@ -20,6 +22,25 @@ _MIRROR_AFTER_MS = 30
 # It ends any unfinished escape, and undoes colours, character sets and margins that could hide a question.
 _PLAIN_TEXT = b"\x18\x1b\\\x1b[0m\x1b(B\x0f\x1b7\x1b[r\x1b8\x1b[?7h\x1b[?2026l\r\n\x1b[J"
 _PASTE_ENABLED = b"\x1b[?2004h"
+_OFFER_SECONDS = 3
+_PAUSE_SECONDS = 0.03
+_MAX_TYPED = 1 << 15
+
+
+def _read_typing(terminal: int, pause: float) -> bytes:
+    """Reads until a pause, unfinished lines too."""
+    typed = b""
+    try:
+        saved, raw = termios.tcgetattr(terminal), termios.tcgetattr(terminal)
+        raw[_LFLAG] &= ~(termios.ICANON | termios.ECHO)
+        raw[_CC][termios.VMIN], raw[_CC][termios.VTIME] = 0, 0
+        termios.tcsetattr(terminal, termios.TCSANOW, raw)
+        while len(typed) < _MAX_TYPED and process.wait_readable(terminal, pause) and (more := os.read(terminal, 4096)):
+            typed += more
+        termios.tcsetattr(terminal, termios.TCSANOW, saved)
+    except (OSError, termios.error):
+        pass  # The terminal has closed.
+    return typed
 
 
 class HandedOver(Streams):
@@ -44,6 +65,9 @@ class HandedOver(Streams):
 
     def step(self, ready: dict[int, int]) -> None:
         self.hung_up = 0 in ready
+
+    def unread_input(self) -> bytes:
+        return _read_typing(0, _PAUSE_SECONDS)
 
     def on_stop(self, number: int, monitor: Channel) -> None:
         # No shell stands above a pane's first program, so tmux too continues one that stops.
@@ -74,6 +98,9 @@ class PrivatePty(Streams):
         termios.tcsetattr(self.slave, termios.TCSANOW, self.saved)
         self._copy_size()
         self.keys = Pump(self.real, self.master)
+        self.keys.admit = self._admit
+        self.filter = ClipboardFilter()
+        self.offer_until = 0.0
         self.is_interactive = terminals[:2] == [0, 1]
         self.mode = "foreground" if self.is_interactive and self._in_foreground() else "background"
         self.can_ask = 1 in terminals and self._in_foreground()
@@ -81,8 +108,19 @@ class PrivatePty(Streams):
         self.recent_output = b""
 
     def before_start(self) -> None:
+        self.offer_until = time.monotonic() + _OFFER_SECONDS
         if self.mode == "foreground":
             self._take_keys()
+            typed, self.typed = self.typed, b""
+            self.keys.pending = self._admit(typed)
+
+    def _admit(self, keys: bytes) -> bytes:
+        """What is typed before an offered line is shown joins that line, so that no Enter runs it unseen."""
+        keys = self.filter.admit(keys)
+        if self.offer and not keys.startswith(b"\x1b"):  # An escape is the terminal answering the shell's question.
+            self.typed += keys
+            return b""
+        return keys
 
     def awaited(self) -> dict[int, int]:
         awaited = super().awaited() | (self.keys.awaited() if self.owns_screen else {})
@@ -92,14 +130,13 @@ class PrivatePty(Streams):
     def step(self, ready: dict[int, int]) -> None:
         super().step(ready)
         if self.owns_screen:
-            typed = self.keys.step(ready)
-            # An offered line must not mix with typing. An escape is the terminal answering the shell's question.
-            if typed and not typed.startswith(b"\x1b"):
-                self.offer = ""
+            if self.offer and time.monotonic() > self.offer_until:  # This shell takes no pastes.
+                self.keys.pending, self.offer, self.typed = self.keys.pending + self.typed, "", b""
+            self.keys.step(ready)
             self.hung_up = self.keys.done
         if self.master in ready:
             self._show_output()
-        self.patience = _MIRROR_AFTER_MS if ready and self.owns_screen else None
+        self.patience = _MIRROR_AFTER_MS if (ready or self.offer) and self.owns_screen else None
         if not ready:
             self._mirror()
 
@@ -135,8 +172,13 @@ class PrivatePty(Streams):
             fcntl.ioctl(self.master, termios.TIOCSWINSZ, bytes(8))
             self._copy_size()
 
-    def finish(self) -> None:
-        super().finish()
+    def unread_input(self) -> bytes:
+        return self.typed + self.filter.admit(_read_typing(self.real, _PAUSE_SECONDS))
+
+    def finish(self, keeps_typing: bool) -> None:
+        super().finish(keeps_typing)
+        if keeps_typing:
+            self.typed = _read_typing(self.slave, 0) + self.keys.pending + self.filter.admit(_read_typing(self.real, 0))
         self._release_keys()
         os.close(self.master)
         os.close(self.slave)
@@ -197,8 +239,9 @@ class PrivatePty(Streams):
         """As a paste, the line waits in the line editor of any shell, and runs only on Enter."""
         self.recent_output = self.recent_output[-len(_PASTE_ENABLED) :] + output  # fish writes it in pieces.
         if _PASTE_ENABLED in self.recent_output:
-            self.keys.pending += b"\x1b[200~%b\x1b[201~" % os.fsencode(self.offer.replace("\x1b", ""))
-            self.offer = ""
+            lines = b"\n".join([os.fsencode(self.offer), *filter(None, self.typed.splitlines())])
+            self.keys.pending += b"\x1b[200~%b\x1b[201~" % lines.replace(b"\x1b", b"")
+            self.offer, self.typed = "", b""
 
     def _mirror(self) -> None:
         """Take on the folder and name of the job inside: tmux and terminal tabs look at this process."""

@@ -11,7 +11,13 @@ from autoiso.linux import process
 
 ISOLATED, STALE, BYPASSED = "isolated", "stale", "bypassed"
 PAUSED = "paused"  # The pane is bypassed until its next restart.
+# The plugin's alias for the whole name gives each popup the title of one that is not isolated.
+POPUP = "display-pop"
 _TMUX_SECONDS = 5
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 
 def _program_of(server: str) -> str:
@@ -53,13 +59,14 @@ class Pane:
         argv = self.argv(["display-message", "-p", "-t", target or self.id, template])
         return os.fsdecode(programs.output(argv, {"LC_ALL": "C.UTF-8"}) or b"").removesuffix("\n")
 
-    def run(self, *commands: list[str]) -> None:
+    def run(self, *commands: list[str], stdin: int | None = None) -> None:
         """Start tmux commands without waiting for them. They stay in order."""
         self.wait()
         quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)]
+        given = [] if stdin is None else [(os.POSIX_SPAWN_DUP2, stdin, 0)]
         argv = self.argv(*commands)
         try:
-            self._running = os.posix_spawn(argv[0], argv, {}, file_actions=quiet, setsid=True)
+            self._running = os.posix_spawn(argv[0], argv, {}, file_actions=[*quiet, *given], setsid=True)
         except OSError:
             pass  # The server is gone, and the pane with it.
 
@@ -68,7 +75,14 @@ class Pane:
             process.wait_or_kill(self._running, _TMUX_SECONDS)
             self._running = 0
 
-    def respawn(self, folder: str, argv: list[str], terminal: str = "") -> None:
+    def respawn(
+        self,
+        folder: str,
+        argv: list[str],
+        terminal: str = "",
+        variables: dict[str, str] | None = None,
+        take_typing: "Callable[[], bytes]" = bytes,
+    ) -> None:
         """Replace the pane's program, on a new terminal. What is on the screen goes to the scrollback."""
         try:
             screen = os.open(terminal, os.O_WRONLY | os.O_NOCTTY) if terminal else 1
@@ -76,7 +90,14 @@ class Pane:
         except OSError:
             pass
         self.ask("")  # tmux reads that output during this round trip.
-        self.run(["respawn-pane", "-k", "-t", self.id, "-c", folder.replace("#", "##"), *argv])
+        settings = [word for name, value in (variables or {}).items() if value for word in ("-e", f"{name}={value}")]
+        respawn = ["respawn-pane", "-k", "-t", self.id, "-c", folder.replace("#", "##"), *settings, *argv]
+        # tmux waits for the end of this pipe, so the old terminal is read at the last moment, and keys stay in order.
+        buffer, (read_end, write_end) = f"autoiso-{os.getpid()}", os.pipe()
+        paste = ["paste-buffer", "-d", "-r", "-b", buffer, "-t", self.id]
+        self.run(["load-buffer", "-b", buffer, "-"], respawn, paste, stdin=read_end)
+        os.write(write_end, take_typing())
+        os.close(write_end)
         self.wait()
 
     def flash(self, text: str) -> None:
@@ -84,7 +105,12 @@ class Pane:
         self.run(["display-message", "-d", "6000", f"autoiso: {printable(text)}".replace("#", "##").replace("%", "%%")])
         self.wait()
 
-    def label(self, state: str, anchor: str = "") -> None:
+    def label(self, state: str, anchor: str = "", name: str = "", is_direct: bool = False) -> None:
         # Options outlive a respawn, so formats trust them only while the pid is the pane's.
-        options = {"state": state, "anchor": anchor, "pid": str(self.leader)}
-        self.run(*(["set-option", "-p", "-t", self.id, f"@autoiso-{k}", v] for k, v in options.items()))
+        shown = printable(name)[:40].replace("#", "_").replace("%", "_")
+        options = {"state": state, "anchor": anchor, "name": shown, "direct": "1" * is_direct, "pid": str(self.leader)}
+        # Only the first label of a launcher counts the lines that were there before it.
+        is_first = f"#{{!=:#{{@autoiso-pid}},{self.leader}}}"
+        count = f"#{{?{is_first},#{{history_size}},#{{@autoiso-earlier-lines}}}}"
+        earlier = ["set-option", "-pF", "-t", self.id, "@autoiso-earlier-lines", count]
+        self.run(earlier, *(["set-option", "-p", "-t", self.id, f"@autoiso-{k}", v] for k, v in options.items()))

@@ -10,7 +10,8 @@ _OPEN_TREE, _MOVE_MOUNT, _OPENAT2, _MOUNT_SETATTR = 428, 429, 437, 442
 _FSOPEN, _FSCONFIG, _FSMOUNT, _FSPICK = 430, 431, 432, 433
 _SET_FLAG, _SET_STRING, _CREATE, _RECONFIGURE = 0, 1, 6, 7
 _CLOEXEC, _FSPICK_EMPTY_PATH = 1, 8
-_NO_SETUID_OR_DEVICES = 0x2 | 0x4
+_NO_SETUID, _NO_SETUID_OR_DEVICES = 0x2, 0x2 | 0x4
+_DETACH, _NO_FOLLOW = 2, 8
 _OPEN_TREE_CLONE = 1
 _AT_EMPTY_PATH, _AT_RECURSIVE = 0x1000, 0x8000
 _MOVE_MOUNT_BOTH_EMPTY_PATHS = 0x44
@@ -81,3 +82,18 @@ def bind(source: int, target: int, read_only: bool, recursive: bool = False) -> 
         attach(tree, target)
     finally:
         os.close(tree)
+
+
+def restrict(fd: int, allows_devices: bool) -> None:
+    """As bubblewrap does for each bind."""
+    attributes = struct.pack("QQQQ", _NO_SETUID if allows_devices else _NO_SETUID_OR_DEVICES, 0, 0, 0)
+    libc.syscall(_MOUNT_SETATTR, fd, b"", _AT_EMPTY_PATH | _AT_RECURSIVE, attributes, len(attributes))
+
+
+def detach(folder: int, name: str) -> None:
+    """The kernel takes only a path for this, so the caller's working directory changes."""
+    os.fchdir(folder)
+    try:
+        libc.call("umount2", os.fsencode(name), _DETACH | _NO_FOLLOW)
+    finally:
+        os.chdir("/")

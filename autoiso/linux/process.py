@@ -30,7 +30,14 @@ def stat_fields(pid: int | str) -> list[bytes]:
 def original_environment() -> dict[str, str]:
     """The environment as it was given: Python adds LC_CTYPE to its own in the C locale."""
     entries = os.fsdecode(read_proc("self", "environ")).split("\0")
-    return {name: value for name, equals, value in (e.partition("=") for e in entries) if name and equals}
+    given = {name: value for name, equals, value in (e.partition("=") for e in entries) if name and equals}
+    return given | {"SHELL": os.environ["SHELL"]} if "SHELL" in given else given  # See `restore_shell`.
+
+
+def restore_shell() -> None:
+    """tmux puts its default-shell into $SHELL. The plugin has replaced that, and noted the person's own."""
+    if os.environ.get("SHELL", "").endswith("/auto-isolate") and os.environ.get("AUTOISO_SHELL"):
+        os.environ["SHELL"] = os.environ["AUTOISO_SHELL"]
 
 
 def set_title(title: str) -> None:

@@ -4,15 +4,16 @@ import os
 import shlex
 from collections.abc import Mapping
 from enum import StrEnum
+from fnmatch import fnmatchcase
 
 from autoiso.base import paths
 from autoiso.base.values import Value
 from autoiso.bubblewrap.view import HOST_KINDS, Ambient, Kind
 from autoiso.plan import company_proxy
 from autoiso.plan.plan import Plan
-from autoiso.policy import locality, patterns
+from autoiso.policy import locality, patterns, providers
 from autoiso.policy.locality import Place
-from autoiso.policy.model import Policy
+from autoiso.policy.model import Consent, Policy
 from autoiso.policy.switches import ASK
 from autoiso.rules import hosts
 
@@ -21,6 +22,10 @@ _ASK_ADMIN = "ask the administrator"
 
 class File(Value):
     path: str  # It is a real path, as the sandbox would spell it.
+
+
+class Variable(Value):
+    name: str
 
 
 class Destination(Value):
@@ -46,6 +51,8 @@ class Verdict(StrEnum):
     PRIVATE = "private: the sandbox has its own, which persists, and does not see the host's"
     SCRATCH = "scratch: the sandbox has its own, which ends with it, and does not see the host's"
     ITS_OWN = "the sandbox's own"
+    DROPPED = "kept out"
+    BROKERED = "a placeholder; the key is added outside"
 
     @property
     def is_open(self) -> bool:
@@ -72,12 +79,29 @@ _BY_MOUNT = {
 }
 
 
-def decide(plan: Plan, subject: File | Destination) -> Decision:
+def decide(plan: Plan, subject: File | Variable | Destination) -> Decision:
+    if isinstance(subject, Variable):
+        return _of_variable(plan, subject.name)
     if isinstance(subject, File):
         return _by_rule(plan, subject.path) or _by_mount(plan, subject.path)
     if subject.place is Place.INTERNET:
         return _on_the_internet(plan.policy, subject)
     return _nearby(plan.policy, subject)
+
+
+def _of_variable(plan: Plan, name: str) -> Decision:
+    policy = plan.policy
+    if name in policy.env_unset:
+        return Decision(Verdict.DROPPED, policy.env_unset[name], "autoiso edit, to remove that rule")
+    if name in plan.env:
+        return Decision(Verdict.ITS_OWN, policy.env_set[name][1] if name in policy.env_set else "autoiso")
+    if origin := next((origin for each, origin in policy.env_passed.items() if fnmatchcase(name, each)), None):
+        return Decision(Verdict.ALLOWED, origin, "remove that rule")
+    if any(fnmatchcase(name, each) for each in policy.env_defaults):
+        return Decision(Verdict.ALLOWED, "built in")
+    if name in (*providers.BUILT_IN, *policy.api_keys) and policy.consent_for_key(name) is not Consent.NEVER:
+        return Decision(Verdict.BROKERED, "credentials.keys", f"autoiso allow '${name}'")
+    return Decision(Verdict.DROPPED, "not granted", f"autoiso allow '${name}'")
 
 
 def closed_ports(policy: Policy, host_environment: Mapping[str, str]) -> dict[int, str]:
@@ -136,7 +160,7 @@ def _on_the_internet(policy: Policy, subject: Destination) -> Decision:
     entry = hosts.entry_for(subject.name, port)
     change = f"autoiso allow {entry}" if policy.within_ceiling((entry,)) else _ASK_ADMIN
     if internet.value is False:
-        change = _unless_by_admin(internet.origin, change)
+        change = _unless_by_admin(internet.origin, change.replace("allow", "allow --shared", 1))
     return Decision(Verdict.REFUSED, internet.origin, change)
 
 
@@ -164,7 +188,8 @@ def _by_rule(plan: Plan, path: str) -> Decision | None:
 
 
 def _by_mount(plan: Plan, path: str) -> Decision:
-    holder, typed = plan.view.at(path), shlex.quote(path)
+    holder, short = plan.view.at(path), paths.shorten(path)
+    typed = f"~/{shlex.quote(short[2:])}" if short.startswith("~/") else shlex.quote(path)
     if path in plan.home.blanked or path in plan.home.copied:
         verdict = Verdict.BLANKED if path in plan.home.blanked else Verdict.OWN_COPY
         return Decision(verdict, Ambient.DOTFILE, f"autoiso deny {typed}")

@@ -8,7 +8,7 @@ from autoiso.base import paths
 from autoiso.bubblewrap import arguments
 from autoiso.bubblewrap.view import Kind
 from autoiso.home.contents import claude_state_file
-from autoiso.plan.decide import Decision, Destination, File, decide
+from autoiso.plan.decide import Decision, Destination, File, Variable, Verdict, decide
 from autoiso.plan.matches import with_link_targets
 from autoiso.plan.plan import Plan
 from autoiso.policy import locality, patterns, permissions
@@ -22,7 +22,14 @@ def explanation(subject: str, decision: Decision) -> dict[str, str]:
 
 
 def file(plan: Plan, path: str) -> dict[str, str]:
-    return explanation(path, decide(with_link_targets(plan), File(path)))
+    decision, private = decide(with_link_targets(plan), File(path)), plan.view.private_file(path)
+    return explanation(path, decision) | (
+        {"kept_at": private.path} if private and decision.verdict is Verdict.PRIVATE else {}
+    )
+
+
+def variable(plan: Plan, name: str) -> dict[str, str]:
+    return explanation(f"${name}", decide(plan, Variable(name)))
 
 
 def host(
@@ -46,7 +53,9 @@ def markers(evaluation: Evaluation) -> list[dict[str, str]]:
             return "changes wait for `autoiso trust`"
         return "approved" if marker.granted else "needs no approval"
 
-    return [{"path": marker.path, "trust": state(marker)} for marker in evaluation.markers]
+    own = {marker.path: state(marker) for marker in evaluation.markers}
+    inherited = {marker.path: "of the main checkout, so it only restricts" for marker in evaluation.inherited}
+    return [{"path": path, "trust": trust} for path, trust in (inherited | own).items()]
 
 
 def policy(evaluation: Evaluation) -> list[dict[str, Any]]:

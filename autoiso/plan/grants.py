@@ -9,7 +9,6 @@ from autoiso.bubblewrap.view import Kind, Mount, View
 from autoiso.policy.model import Access, Grant, Policy
 from autoiso.project import links, once_writable, repository
 from autoiso.project.resolve import Location
-from autoiso.state import path_sets
 from autoiso.state.tickets import Inputs
 
 _KINDS = {Access.READ: Kind.READ_ONLY, Access.WRITE: Kind.WRITABLE, Access.DEVICE: Kind.DEVICE}
@@ -39,7 +38,7 @@ def add_project(view: View, location: Location) -> list[str]:
             if trail.links or not trail.status:
                 raise Refusal(f"{path} changed during the launch", "Try again.")
             view.expose(trail, Kind.WRITABLE, origin)
-    if project in path_sets.COLLECTIONS and project not in path_sets.WHOLE:
+    if location.is_collection:
         return [f"{paths.shorten(project)} is a collection, and this pane can write to every project in it"]
     return []
 

@@ -114,11 +114,15 @@ def make_plan(evaluation: Evaluation) -> Plan:
     plan = Plan(
         evaluation, location, policy, view, owner, Contents.empty(), None, _hidden(policy), _frozen(), env, notices
     )
-    for each in policy.pattern_lists:
-        guarded = plan.hidden if each.action is patterns.DENY else plan.frozen
-        guarded.update(dict.fromkeys(each.plain_paths(), ""))
+    guard_plain_paths(plan)
     contents, update = home.add_user_files(view, policy, owner, plan.denies, plan.may_deny_within)
     return plan._replace(home=contents, home_update=update, notices=notices + contents.notices)
+
+
+def guard_plain_paths(plan: Plan) -> None:
+    for each in plan.policy.pattern_lists:
+        guarded = plan.hidden if each.action is patterns.DENY else plan.frozen
+        guarded.update(dict.fromkeys(each.plain_paths(), ""))
 
 
 def _runtime_folder() -> str:

@@ -7,18 +7,20 @@ from typing import NamedTuple
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
 from autoiso.base.pane_messages import Flags
-from autoiso.policy import bash_options, ceiling, ratchet
+from autoiso.policy import bash_options, ceiling, inheritance, ratchet
 from autoiso.policy.merge import Merger
 from autoiso.policy.model import Policy
-from autoiso.project import admin, links, wrapped
+from autoiso.project import admin, links, repository, resolve, wrapped
 from autoiso.project.resolve import Location
 from autoiso.rules import schema
 from autoiso.rules.keys import Key
 from autoiso.rules.parse import parse
 from autoiso.rules.rule import Rule
-from autoiso.state import approvals, path_sets
+from autoiso.state import approvals, path_sets, personal_grants
 from autoiso.state.approvals import Record
 from autoiso.state.tickets import Inputs, code_stamp
+
+PERSONAL = "autoiso allow"  # This is the origin of a personal grant.
 
 
 class Marker(NamedTuple):
@@ -79,6 +81,7 @@ class Evaluation:
         self.location = location
         self.inputs = Inputs()
         self._rule_notices: list[str] = []
+        self.given_flags = flags
         self.flags = [_flag_rule(option, value) for option, value in flags if option != "deny"]
         if denied := tuple(value.replace("$", "$$") for option, value in flags if option == "deny"):
             self.flags.append(Rule(Key.DENY, denied, "--deny"))
@@ -86,6 +89,12 @@ class Evaluation:
         self.config = parse(self.inputs.read(config) or b"", config, schema.CONFIG)
         self.ceiling = admin.parse(self.inputs.read(paths.ADMIN_POLICY) or b"")
         self.markers = [self._read_marker(path, reviewing) for path in location.markers + self._extra_marker()]
+        self.main_checkout = repository.main_checkout(location.project) if location.project else ""
+        of_main = resolve.folders_with_markers(self.main_checkout) if self.main_checkout else []
+        self.inherited = [self._read_marker(os.path.join(folder, paths.MARKER), reviewing) for folder in of_main]
+        if self.main_checkout:
+            self.inputs.read(os.path.join(self.main_checkout, paths.MARKER))  # It may appear later.
+        self.personal = self._personal_rules()
         self.wrapped_programs = self._wrapped_programs()
         try:
             self.policy = self.merge(self.markers)
@@ -103,12 +112,38 @@ class Evaluation:
         merger.apply(self.config, paths.home())
         for marker in markers:
             merger.apply(marker.granted, marker.folder)
+        merger.apply(self.personal, "/")
         for marker in markers:
             merger.restrict(list(marker.record.held), marker.folder)
+        self._inherit(merger)
         merger.apply(self.flags, self.location.cwd)
         if markers is self.markers:
             self._rule_notices = merger.notices
         return ceiling.finish_under(merger, self.ceiling) if capped and self.ceiling else merger.finish()
+
+    def _inherit(self, merger: Merger) -> None:
+        project, main = self.location.project, self.main_checkout
+        for index, marker in enumerate(self.inherited):
+            inner = [rule for each in self.inherited[index + 1 :] for rule in each.granted]
+            rules = [*inheritance.without_overridden(marker.granted, inner), *marker.record.held]
+            merger.restrict(inheritance.for_worktree(rules, marker.folder, main), project)
+            if marker.folder == main:
+                merger.restrict(rules, project)
+            elif marker.folder not in self.location.marked:
+                merger.restrict(rules, marker.folder)
+
+    def _personal_rules(self) -> list[Rule]:
+        """A worktree has those of its main checkout too, once that checkout names it."""
+        rules = []
+        for project in [*([self.main_checkout] if self.location.common_git_dir else []), self.location.project]:
+            self.inputs.stamp(file := personal_grants.file_of(project))
+            rules += [rule._replace(file=PERSONAL, lines=()) for rule in parse(files.read(file) or b"", file)]
+        return rules
+
+    def with_policy(self, policy: Policy) -> "Evaluation":
+        changed = object.__new__(Evaluation)
+        vars(changed).update(vars(self), policy=policy)
+        return changed
 
     def sandbox_id(self) -> str:
         """It is equal for two requests that one sandbox can serve."""

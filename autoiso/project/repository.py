@@ -49,3 +49,11 @@ def worktree_common_dir(root: str) -> str | None:
 def is_submodule_of(root: str, outer: str) -> bool:
     own, outer_dir = git_dir(root), git_dir(outer)
     return bool(own and outer_dir and own.startswith(f"{outer_dir}/modules/") and os.path.isdir(own))
+
+
+def main_checkout(root: str) -> str:
+    """The checkout that a linked worktree names, or "". The other side may deny it, so this only ever restricts."""
+    if not os.path.isfile(f"{root}/.git"):
+        return ""
+    holder = os.path.dirname(pointer(f"{root}/.git", "gitdir: ") or "")
+    return holder.removesuffix("/worktrees").removesuffix("/.git") if holder.endswith("/worktrees") else ""

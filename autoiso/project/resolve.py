@@ -22,15 +22,21 @@ class Location:
         self.marked = marked  # folders with a marker, outermost first
         self.project = project
         self.common_git_dir = repository.worktree_common_dir(project) if project else None
-
-    @property
-    def markers(self) -> list[str]:
-        return [os.path.join(folder, paths.MARKER) for folder in self.marked]
+        is_by_main_checkout = marked == [project] and repository.main_checkout(project) and not _is_marked_here(project)
+        self.markers = [] if is_by_main_checkout else [os.path.join(folder, paths.MARKER) for folder in marked]
 
     @property
     def anchor(self) -> str:
         """The outermost folder that resolves as `cwd` does."""
         return max([self.project or self.cwd, *self.marked], key=len)
+
+    @property
+    def is_collection(self) -> bool:
+        return self.project in path_sets.COLLECTIONS and self.project not in path_sets.WHOLE
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.project) + " (collection)" * self.is_collection if self.project else "no project"
 
     @property
     def switch_name(self) -> str:
@@ -39,7 +45,8 @@ class Location:
 
     @property
     def is_required(self) -> bool:
-        return not set(self.marked).isdisjoint(admin.required_folders())
+        main = repository.main_checkout(self.project) if self.project else ""
+        return not {*self.marked, *(paths.lineage(main) if main else ())}.isdisjoint(admin.required_folders())
 
     @property
     def is_off(self) -> bool:
@@ -58,9 +65,21 @@ def is_marked(folder: str) -> bool:
     return files.exists(os.path.join(folder, paths.MARKER)) or folder in path_sets.MARKED
 
 
-def marked_folders(cwd: str) -> list[str]:
+def _is_marked_here(folder: str) -> bool:
+    return is_marked(folder) or folder in admin.required_folders()
+
+
+def folders_with_markers(cwd: str) -> list[str]:
     required = admin.required_folders()
     return [folder for folder in reversed(paths.lineage(cwd)) if folder in required or is_marked(folder)]
+
+
+def marked_folders(cwd: str) -> list[str]:
+    """A linked worktree of a marked repository counts as marked, wherever it lies."""
+    if marked := folders_with_markers(cwd):
+        return marked
+    mains = ((folder, repository.main_checkout(folder)) for folder in paths.lineage(cwd))
+    return [folder for folder, main in mains if main and folders_with_markers(main)][:1]
 
 
 def locate(cwd: str, marked: list[str] | None = None) -> Location:
@@ -73,13 +92,20 @@ def can_be_project(folder: str) -> bool:
     if paths.is_within(home, folder) or folder in _SHARED:
         return False
     if paths.is_within(folder, home) and home != "/":
-        return not folder.startswith(f"{home}/.")
+        return not folder.startswith(f"{home}/.") or _is_in_kept_worktree(folder, home)
     # $HOME may have been pointed elsewhere; the account's own home still holds the keys.
     if folder.startswith(("/home/", "/root/")) and (folder.count("/") <= 2 or "/." in folder):
         real_home = paths.account_home()
         if paths.is_within(real_home, folder) or folder.startswith(f"{real_home}/."):
             return False
     return folder.split("/")[1] not in _SYSTEM or folder.startswith(("/usr/src/", "/usr/local/src/", "/run/media/"))
+
+
+def _is_in_kept_worktree(folder: str, home: str) -> bool:
+    """Agents and orchestrators keep worktrees below their dot-folders."""
+    if paths.is_within(folder, paths.state_dir()):
+        return False
+    return any(map(repository.main_checkout, paths.lineage(folder)[: -len(paths.lineage(home)) - 1]))
 
 
 def _project(cwd: str, marked: list[str]) -> str:

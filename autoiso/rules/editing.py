@@ -22,8 +22,8 @@ TEMPLATE = """\
 """
 
 
-def with_items(content: bytes, file: str, key: Key, items: list[str]) -> bytes:
-    """`content` with `items` added to the list at the dotted `key`."""
+def with_items(content: bytes, file: str, key: Key, items: list[str], are_wanted: bool = True) -> bytes:
+    """`content` with `items` added to the list at the dotted `key`, or taken out of it."""
     text = decode(content, file)
     document = tomlkit.parse(text.replace("\r\n", "\n"))
     section, name = key.section, key.word
@@ -31,8 +31,10 @@ def with_items(content: bytes, file: str, key: Key, items: list[str]) -> bytes:
     if not isinstance(table.get(name), list):
         table[name] = tomlkit.array()
     for item in items:
-        if item not in table[name]:
+        if are_wanted and item not in table[name]:
             table[name].append(item)
+        elif not are_wanted and item in table[name]:
+            table[name].remove(item)
     edited = document.as_string()
     mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
     return mark + (edited.replace("\n", "\r\n") if "\r\n" in text else edited).encode()

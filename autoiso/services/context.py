@@ -1,16 +1,21 @@
 """What the keeper gives every service."""
 
+import os
 import socket
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
-from autoiso.base import wire
+from autoiso.base import files, paths, wire
 from autoiso.base.keeper_messages import PaneReport, SwitchPanes
 from autoiso.base.pane_messages import Join
+from autoiso.linux.inotify import Event, Inotify
 from autoiso.linux.loop import Loop
 from autoiso.plan.plan import Plan
-from autoiso.policy.model import Consent
+from autoiso.policy.model import Consent, Policy
+from autoiso.project import programs
 from autoiso.rules.keys import Key
 from autoiso.services.questions import Questions
 from autoiso.services.transport import relay
@@ -30,6 +35,7 @@ class OpenPanes(Protocol):
 
     def say(self, text: str) -> None: ...
 
+    def note_typing(self, pane: Join) -> bool: ...
     def ask_on_terminal(self, question_id: str) -> bool: ...
 
     def environment(self) -> dict[str, str]:
@@ -39,7 +45,6 @@ class OpenPanes(Protocol):
 class Context:
     def __init__(self, plan: Plan, instance: Instance, loop: Loop, panes: OpenPanes, own_network: int | None) -> None:
         self.plan = plan
-        self.policy = plan.policy
         self.instance = instance
         self.loop = loop
         self.panes = panes
@@ -50,19 +55,51 @@ class Context:
         self.make_socket: Callable[[int, int], socket.socket] = socket.socket
         # By host and port, the broker takes these connections, whichever way a program makes them.
         self.brokered: dict[tuple[str, int], relay.Handler] = {}
+        self._watched: dict[str, Callable[[Event], object]] = {}
+        self.started = time.time()
+        self.flush_log: Callable[[], None] = lambda: None  # The network service replaces it.
         self.first_checkpoint = 0  # The sandbox is shown none from before it started.
         self.private_ports: set[int] = set()  # The host is never offered these ports of the sandbox.
+
+    @property
+    def policy(self) -> Policy:
+        return self.plan.policy
 
     @cached_property
     def dialer(self) -> "Dialer":
         from autoiso.services.transport.dialer import Dialer
 
-        return Dialer(self.plan, self.questions, self.log, self.panes.environment, self.brokered)
+        return Dialer(lambda: self.plan, self.questions, self.log, self.panes.environment, self.brokered)
 
     def listen(self, name: str, handler: relay.Handler) -> None:
         """Serves the socket that the sandbox has under that name in `paths.INSIDE_SERVICES`."""
         listener = wire.listen(f"{self.instance.services}/{name}")
         relay.serve(self.loop, socket.socket(fileno=listener.detach()), handler)
+
+    def watch(self, folder: str, mask: int, handler: Callable[[Event], object]) -> None:
+        """A user may have few inotify instances, so the services share one, and go without if there is none."""
+        self._watched[folder] = handler
+        with suppress(OSError):
+            self._watcher.watch(folder, mask)
+
+    @cached_property
+    def _watcher(self) -> Inotify:
+        watcher = Inotify()
+        self.loop.add(watcher.fileno(), self._on_events)
+        return watcher
+
+    def _on_events(self) -> None:
+        for event in self._watcher.read():
+            if event.folder in self._watched:
+                self._watched[event.folder](event)
+
+    def supply_command(self, name: str, script: str) -> None:
+        """It comes first on PATH inside. The script is for sh, and has autoiso's own path in `$autoiso`."""
+        program = programs.own("autoiso").replace("'", "'\\''")
+        folder = f"{self.instance.services}/{os.path.basename(paths.INSIDE_COMMANDS)}"
+        files.write(
+            f"{folder}/{name}", os.fsencode(f"#!/bin/sh\nautoiso='{program}'\n{script}\n"), 0o700, durable=False
+        )
 
     def listen_on_loopback(self, handler: relay.Handler) -> int:
         """Returns the port."""
@@ -76,7 +113,10 @@ class Context:
     def may_use_keys(self, key: Key, question: list[str]) -> bool:
         """Asks the person if the policy says so, and logs the outcome."""
         credential = key.word
-        allowed = self.policy.credential(key) is Consent.ALWAYS or self.questions.ask(credential, "keys", question)
+        consent = self.policy.credential(key)
+        allowed = consent is Consent.ALWAYS or (
+            consent is Consent.ASK and self.questions.ask(credential, "keys", question)
+        )
         if allowed:
             self.log.note("credentials", credential)
             self.log.add(credential, ALLOWED, "use a key")

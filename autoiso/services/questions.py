@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from autoiso.base.keeper_messages import Question, RequestedCommand
 from autoiso.base.pane_messages import Join
+from autoiso.launcher import tmux_pane
 from autoiso.launcher.tmux_pane import Pane
 from autoiso.linux import helpers, process
 from autoiso.project import programs
@@ -41,11 +42,15 @@ class OpenQuestion:
         self.has_popped_up = False
 
 
+def _words_that_allow(kind: str, subject: str) -> list[str]:
+    return ["allow", *([] if kind in ("local", "host") else ["--credential", kind]), subject]
+
+
 def allowing(kind: str, subject: str) -> str:
     """The command that answers a question beforehand."""
     import shlex
 
-    return shlex.join(["autoiso", "allow", *([] if kind == "local" else ["--credential", kind]), subject])
+    return shlex.join(["autoiso", *_words_that_allow(kind, subject)])
 
 
 class Questions:
@@ -60,6 +65,7 @@ class Questions:
     ) -> None:
         """`on_terminal` has a launcher ask the question of that id, or with "" stop asking."""
         self.on_terminal = on_terminal
+        self.project = project
         self.answers = Answers(project)
         self.panes = panes
         self.say = say
@@ -95,20 +101,42 @@ class Questions:
         if self.has_somebody():
             return self.file(OpenQuestion(kind, subject, lines, _LASTING))
         self.say(f"{subject} is refused, as nobody is here to ask; to allow it: {allowing(kind, subject)}")
+        self._store(OpenQuestion(kind, subject, lines, _LASTING).question)
         return None
+
+    def store_unanswered(self) -> None:
+        """The sandbox has ended."""
+        for question in self.waiting():
+            self._store(question)
+
+    def _store(self, question: Question) -> None:
+        from autoiso.state import requests
+
+        if question.choices is _LASTING and self.project:
+            command = RequestedCommand(_words_that_allow(question.kind, question.subject), self.project)
+            question = question.replace(command=command)
+        if question.command:
+            choices = {word: meaning for word, meaning in question.choices.items() if word not in (ONCE, NEVER)}
+            if choices:
+                requests.store(self.project, question.replace(choices=choices))
 
     def suggest(self, kind: str, subject: str, lines: list[str], notice: str) -> None:
         """Files a question that nothing waits for."""
         self.file(OpenQuestion(kind, subject, lines, _LASTING), notice)
 
     def wait(self, asked: OpenQuestion, withdrawn: int | None = None) -> str:
-        """`withdrawn` is a descriptor that becomes readable if the asker gives up."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while not asked.answered.wait(0.2) and time.monotonic() < deadline:
-            if withdrawn is not None and process.wait_readable(withdrawn, 0):
-                break
-        self.answer(asked.question.id, NO)
+        """No answer in time means no."""
+        if not self.is_answered_within(asked, PATIENCE_SECONDS, withdrawn):
+            self.answer(asked.question.id, NO)
         return asked.answer
+
+    def is_answered_within(self, asked: OpenQuestion, seconds: float, withdrawn: int | None) -> bool:
+        """`withdrawn` is a descriptor that becomes readable if the asker gives up."""
+        deadline = time.monotonic() + seconds
+        while not asked.answered.wait(0.2):
+            if time.monotonic() > deadline or (withdrawn is not None and process.wait_readable(withdrawn, 0)):
+                return False
+        return True
 
     def file(self, asked: OpenQuestion, notice: str = "") -> OpenQuestion:
         """Returns the one to wait for, which is an earlier one if that asks the same."""
@@ -190,7 +218,7 @@ class Questions:
         # tmux 3.2 has no option for a popup's variables.
         settings = " ".join(f"{name}={shlex.quote(os.environ[name])}" for name in _LOCATING if name in os.environ)
         script = f'{settings} exec "$0" requests --popup {asked.question.id}'
-        popup = ["display-popup", "-E", "-w", "90%", "-h", "70%", "-d", "/", "-t", pane.id]
+        popup = [tmux_pane.POPUP, "-E", "-w", "90%", "-h", "70%", "-d", "/", "-t", pane.id]
         try:
             argv = pane.argv([*popup, "/bin/sh", "-c", script, programs.own("autoiso")])
             programs.output(argv, {}, seconds=_POPUP_SECONDS)

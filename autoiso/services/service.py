@@ -37,11 +37,15 @@ class Service:
         """Follows whatever has changed on the host, and returns notices for a new pane."""
         return []
 
+    def on_leaving(self, pane: Join, status: int) -> list[str]:
+        """Returns notices for a pane whose command has ended."""
+        return []
+
+    def follow_policy(self) -> None:
+        """The context has a new plan."""
+
     def on_git_config(self) -> None:
         """The project's git config has changed. This one is called in the guard's process."""
-
-    def flush_log(self) -> None:
-        """Writes what it has refused and not yet logged."""
 
     def stop(self) -> None:
         """The sandbox has ended."""

@@ -41,6 +41,14 @@ class Answers:
     def set(self, kind: str, subject: str, allowed: bool) -> None:
         self._update("answers", {f"{kind} {subject}": allowed})
 
+    def remove(self, kind: str, subject: str) -> bool:
+        with files.Lock(self.folder, "answers"):
+            stored = self._load()
+            if stored["answers"].pop(f"{kind} {subject}", None) is None:
+                return False
+            files.write(self.file, json.dumps({"format": FORMAT, **stored}).encode())
+        return True
+
     def forget(self) -> None:
         if self.all():
             with files.Lock(self.folder, "answers"):

@@ -29,6 +29,7 @@ class SandboxInfo(Value):
     home_owner: str
     has_layers: bool
     from_the_home: list[str]  # These files and folders of the real home have come along.
+    sandbox_id: str  # It changes when the sandbox takes on another policy.
 
     def can_write(self, path: str) -> bool:
         return any(paths.is_within(path, folder) for folder in self.writable)
@@ -40,6 +41,7 @@ class Instance:
         self.folder = f"{_folder()}/{name}"
         self.socket = f"{self.folder}/keeper.sock"
         self.services = f"{self.folder}/services"  # The sandbox sees this folder.
+        self.ticket = f"{self.folder}/ticket"  # With this, a pane that the sandbox opens joins no other one.
 
     @classmethod
     def create(cls, project: str, sandbox_id: str) -> "Instance":
@@ -57,18 +59,28 @@ class Instance:
         return [info for instance in cls.all() if (info := instance.info()) and info.home_owner == owner]
 
     @property
-    def sandbox_id(self) -> str:
+    def first_sandbox_id(self) -> str:
         return self.name.split(".")[1]
 
     def save_info(self, info: SandboxInfo) -> None:
         files.write(f"{self.folder}/info.json", json.dumps(info.fields()).encode(), durable=False)
+
+    def update_info(self, **changes: object) -> None:
+        if info := self.info():
+            self.save_info(info.replace(**changes))
 
     def info(self) -> SandboxInfo | None:
         """Returns None unless the sandbox's processes still run, with or without their keeper."""
         try:
             stored = json.loads(files.read(f"{self.folder}/info.json") or b"")
             # A sandbox that release 0.1.0 started may still run, and says less of itself.
-            unsaid = {"writable": ["/"], "home_owner": stored["project"], "has_layers": False, "from_the_home": []}
+            unsaid = {
+                "writable": ["/"],
+                "home_owner": stored["project"],
+                "has_layers": False,
+                "from_the_home": [],
+                "sandbox_id": "",
+            }
             info = SandboxInfo(**unsaid | stored)
             fields = process.stat_fields(info.pid)
         except (ValueError, KeyError, TypeError, OSError, Refusal):

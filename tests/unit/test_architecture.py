@@ -34,7 +34,7 @@ LAYERS = [
     "fast_imports",
     "entry",
 ]
-SHARED_BY_SERVICES = ("context", "questions", "service", "transport")
+SHARED_BY_SERVICES = ("clipboard", "rate_limit", "context", "questions", "service", "transport")
 TREES = {
     ".".join(file.relative_to(PACKAGE).with_suffix("").parts): ast.parse(file.read_text())
     for file in PACKAGE.rglob("*.py")
@@ -123,7 +123,7 @@ def test_only_a_program_that_the_person_drives_is_awaited_without_a_deadline():
         for call in calls(tree)
         if ast.unparse(call.func) == "subprocess.run" and "timeout" not in {each.arg for each in call.keywords}
     }
-    assert unbounded == {"cli.markers", "cli.activity", "cli.terminal", "launcher.sweeps"}
+    assert unbounded == {"cli.markers", "cli.requests", "cli.worktrees", "cli.terminal", "launcher.sweeps"}
 
 
 def test_the_manual_names_each_host_module_that_takes_a_sandboxs_messages():

@@ -4,6 +4,7 @@ import gc
 import inspect
 import logging
 import os
+import pickle
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -12,13 +13,15 @@ import mfusepy
 
 from autoiso.base.pane_messages import Done, Refused
 from autoiso.base.wire import Channel
+from autoiso.bubblewrap.view import View
 from autoiso.guard.git.checks import Surroundings
 from autoiso.guard.git.operations import Operations
 from autoiso.guard.git.unlinker import Unlinker
 from autoiso.guard.git.view import GitView
-from autoiso.guard.messages import SERVER_NAME, SecureGitlinks, ServeView
+from autoiso.guard.messages import SERVER_NAME, ChangeSurroundings, SecureGitlinks, ServeView
 from autoiso.linux import helpers, namespaces, process
 from autoiso.linux.folders import HeldFolder
+from autoiso.state.journal import Journal
 
 _GUARD_SECONDS = 60
 _IDLE_SECONDS = 3600
@@ -33,11 +36,16 @@ class _CrashLog(logging.Handler):
 
 
 class Server:
-    def __init__(self, orders: Channel, questions: Channel, sandbox_ended: int) -> None:
+    def __init__(self, orders: Channel, questions: Channel, sandbox_ended: int, mounts: View, journal: Journal) -> None:
+        self.mounts = mounts
+        self.journal = journal
         self.orders = orders
         self.questions = questions
         self.sandbox_ended = sandbox_ended
         self.asking = threading.Lock()
+
+    def is_visible(self, path: str) -> bool:
+        return self.mounts.shows_host(path)
 
     def secure(self, git_dir: str, gitlinks: list[str]) -> bool:
         with self.asking:
@@ -58,8 +66,11 @@ class Server:
         while self.sandbox_ended not in (ready := process.wait_for_any(watched, _IDLE_SECONDS)):
             if not ready:
                 continue
-            order, fds = self.orders.receive_with_fds(ServeView)
-            if order is None:
+            order, fds = self.orders.receive_with_fds(ServeView, ChangeSurroundings)
+            if isinstance(order, ChangeSurroundings):
+                self.mounts, self.journal.writable = pickle.loads(order.pickled_view), order.writable
+                continue
+            if not isinstance(order, ServeView):
                 watched.remove(self.orders.fileno())
                 continue
             device, folder, mount = fds

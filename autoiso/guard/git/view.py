@@ -21,6 +21,8 @@ _NEW_MODULE_CONFIG = b"[core]\n\trepositoryformatversion = 0\n\tbare = false\n"
 _STARTS_A_MODULE = ("HEAD", "HEAD.lock", "config", "config.lock")
 _CONFIG_LOCKS = tuple(f"{name}.lock" for name in CONFIGS)
 _EXCLUDE = "info/exclude"
+# Only the host sees a lock with this reason.
+_KEPT = b"it lies in the sandbox of this project\n"
 
 
 def writes(flags: int) -> bool:
@@ -77,6 +79,16 @@ class GitView:
             return place._replace(route=Route.CHECKED)
         return place
 
+    def _is_kept_by_autoiso(self, place: Place) -> bool:
+        return place.name == "locked" and self.host.read(place.path, 1 << 20) == _KEPT
+
+    def _keep_from_pruning(self, git_dir: str) -> None:
+        """A worktree in the private home or in /tmp looks deleted to the host's git, which would prune it."""
+        named = repository.pointer(f"{self.host.path}/{git_dir}/gitdir")
+        if named and not self.surroundings.is_visible(named) and not self.host.status(f"{git_dir}/locked"):
+            with open(in_memory(_KEPT), "rb") as file:
+                self.host.copy(file.fileno(), f"{git_dir}/locked")
+
     def _is_module(self, folder: str) -> bool:
         config = self.host.status(f"{folder}/config")
         return config is not None and not stat.S_ISDIR(config.st_mode)
@@ -126,7 +138,7 @@ class GitView:
             if place.name in CONFIGS:
                 self._config(place).follow_host(self._on_host(place))
             return self.overlay.status(place)
-        found = self.host.status(place.path)
+        found = None if self._is_kept_by_autoiso(place) else self.host.status(place.path)
         if place.path in self.drafts and (found or place.route is Route.CHECKED):
             return os.fstat(self.drafts[place.path])
         if self.removed.get(place.path) == (found.st_ctime_ns if found else 0):
@@ -158,6 +170,8 @@ class GitView:
             return self._open_draft(place, flags, mode & 0o666)
         if flags & os.O_CREAT:
             self._require_room_for_file(place)
+            if self._is_kept_by_autoiso(place):
+                self.host.unlink(place.path)
         return self.host.open(place.path, flags, mode & 0o777)
 
     def _open_to_read(self, place: Place) -> int:
@@ -289,6 +303,8 @@ class GitView:
             return
         self._require_removable(place)
         self.host.unlink(place.path)
+        if place.name == "locked":  # git holds this lock while it makes a worktree.
+            self._keep_from_pruning(place.git_dir)
 
     def _require_removable(self, place: Place) -> None:
         self._require_changeable(place)

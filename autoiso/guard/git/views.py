@@ -9,7 +9,7 @@ from autoiso.base.pane_messages import Done, Refused
 from autoiso.base.wire import Channel
 from autoiso.bubblewrap.view import Kind
 from autoiso.guard.masks import Masks
-from autoiso.guard.messages import SERVER_NAME, SecureGitlinks, ServeView
+from autoiso.guard.messages import SERVER_NAME, ChangeSurroundings, SecureGitlinks, ServeView
 from autoiso.linux import entries, fuse, helpers, mounts, process
 from autoiso.linux.folders import HeldFolder
 from autoiso.linux.loop import Loop
@@ -77,6 +77,12 @@ class Views:
             for fd in fds:
                 os.close(fd)
 
+    def tell_surroundings(self) -> None:
+        import pickle
+
+        if self.pid:
+            self.orders.send(ChangeSurroundings(pickle.dumps(self.masks.view), self.journal.writable), seconds=60)
+
     def _start_server(self) -> None:
         files.make_private_dirs(folder := paths.private_git_dir(self.journal.project))
         store = os.open(folder, os.O_PATH)
@@ -91,9 +97,10 @@ class Views:
             from autoiso.guard.git.checks import Surroundings
             from autoiso.guard.git.server import Server
 
-            server, journal = Server(their_orders, their_questions, self.sandbox_ended), self.journal
-            is_visible = self.masks.view.shows_host
-            known = Surroundings(journal.project, self.scratch, [], is_visible, journal.is_writable, server.secure)
+            server = Server(their_orders, their_questions, self.sandbox_ended, self.masks.view, self.journal)
+            known = Surroundings(
+                self.journal.project, self.scratch, [], server.is_visible, self.journal.is_writable, server.secure
+            )
             server.run(known, HeldFolder(store), unlinker)
 
         kept = [their_orders.fileno(), their_questions.fileno(), self.sandbox_ended, store]

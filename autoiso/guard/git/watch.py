@@ -47,11 +47,12 @@ class LiveSweep(Sweep):
         self.due: float | None = None  # `look_at_pending` should be called then.
         views.secure = self.secure
 
-    def start(self, remembered: list[str]) -> None:
-        found = {*remembered, *self.journal.roots}
-        for top in self.journal.writable:
+    def start(self, tops: list[str], remembered: list[str], watched: list[str]) -> None:
+        """Nothing in the `watched` folders is learnt afresh, since the sandbox may have written it."""
+        found = set(remembered)
+        for top in tops:
             is_collection = not repository.is_root(top) and not sweep.looks_like_git_dir(top)
-            near = _near(top, is_collection)
+            near = [f for f in _near(top, is_collection) if not any(paths.is_within(f, each) for each in watched)]
             found.update(near)
             self.exposed.update([top, *filter(repository.is_root, near)] if is_collection else [top])
             self.on_path(f"{top}/.git", top)

@@ -55,7 +55,9 @@ class ApiKeys:
         self.wanted: set[str] = set()  # The servers at these addresses have asked for their login.
 
     def _require(self, consent: Consent, kind: str, subject: str, question: list[str]) -> None:
-        if consent is not Consent.ALWAYS and not self.context.questions.ask(kind, subject, question):
+        if consent is Consent.NEVER or (
+            consent is Consent.ASK and not self.context.questions.ask(kind, subject, question)
+        ):
             self.context.log.add(kind, REFUSED, subject, "not approved")
             raise Refused(f"{subject} was not approved; on the host: {allowing(kind, subject)}")
         self.context.log.note("credentials", subject)

@@ -29,6 +29,8 @@ _READ_AHEAD = 1 << 20
 
 def may_use(context: Context, key: Key, subject: str, remote_urls: list[str], question: list[str]) -> bool:
     is_own = any(map(context.questions.answers.is_own_remote, remote_urls))
+    if context.policy.credential(key) is Consent.NEVER:
+        return False
     if context.policy.credential(key) is Consent.ALWAYS and is_own:
         return True
     warning = [] if is_own else ["This remote appeared while a sandbox could write the repository."]

@@ -69,6 +69,9 @@ class Brokering(Service):
             self.context.listen(_GH_SOCKET, lambda client: self.broker().serve_gh(client))
         self.on_git_config()
 
+    def follow_policy(self) -> None:
+        self.table.policy = self.context.policy
+
     def _certified_hosts(self) -> set[str]:
         """git can wait for its host's certificate until it connects, but git-lfs reads its authorities first."""
         project = self.context.policy.project

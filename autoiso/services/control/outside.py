@@ -18,7 +18,7 @@ from autoiso.linux import entries, process
 from autoiso.project import admin, resolve
 from autoiso.services.context import Context
 from autoiso.services.control import pane_changes, wording
-from autoiso.services.questions import ONCE, OpenQuestion
+from autoiso.services.questions import ALWAYS, ONCE, OpenQuestion
 from autoiso.state.log import ALLOWED, REFUSED
 
 _TERMINATE_SECONDS = 5
@@ -43,10 +43,10 @@ def run(context: Context, client: Channel, request: RunOutside) -> int:
             return errors.NOT_FOUND
         argv = [program, *argv[1:]]
         answer = _ask(context, client, pane, folder, argv)
-        context.log.add("outside", ALLOWED if answer in (ONCE, _OFF) else REFUSED, program, answer)
+        context.log.add("outside", ALLOWED if answer in (ONCE, ALWAYS, _OFF) else REFUSED, program, answer)
         if answer == _OFF:
             context.panes.switch(SwitchPanes("paused", {pane.pid: folder}, retire=False))
-        if answer != ONCE:
+        if answer not in (ONCE, ALWAYS):
             raise Refusal("that was not approved, so nothing was run")
         sweeps.sweep(folder)
         return _relay(client, argv, held, env)
@@ -60,16 +60,25 @@ def _ask(context: Context, client: Channel, pane: Join, folder: str, argv: list[
         f"  {wording.quoted(argv)}",
         f"  in {wording.quoted([folder])}",
     ]
-    if resolve.could_be_planted(os.path.normpath(argv[0])) or resolve.could_be_planted(paths.real(argv[0])):
+    exact = f"{wording.quoted(argv)} in {wording.quoted([folder])}"
+    is_planted = resolve.could_be_planted(os.path.normpath(argv[0])) or resolve.could_be_planted(paths.real(argv[0]))
+    if not is_planted and context.questions.answers.get("outside", exact):
+        return ALWAYS
+    if is_planted:
         question.append("The sandbox can change that program, also after you answer.")
     elif paths.is_within(folder, context.policy.project or "/dev/null"):
         question.append("It may run or read files in the project, which the sandbox can change.")
     choices = {ONCE: "run it once"}
+    if not is_planted:
+        choices[ALWAYS] = "run exactly this, in this folder, whenever the project's sandbox asks"
     if pane.restartable and admin.allows("pane"):
         choices[_OFF] = "turn isolation off for that pane until its restart; this ends what runs in it"
     asked = OpenQuestion("outside", os.urandom(8).hex(), question, choices)
     context.questions.file(asked, "a sandbox asks to run a command outside; see `autoiso requests`")
-    return context.questions.wait(asked, withdrawn=client.fileno())
+    answer = context.questions.wait(asked, withdrawn=client.fileno())
+    if answer == ALWAYS:
+        context.questions.answers.set("outside", exact, True)
+    return answer
 
 
 def _relay(client: Channel, argv: list[str], folder: int, env: dict[str, str]) -> int:

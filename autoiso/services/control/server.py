@@ -8,14 +8,18 @@ from autoiso.base import paths
 from autoiso.base.control_messages import (
     AskCheckpoints,
     AskDiff,
+    AskLog,
     AskPanes,
     AskPlan,
     AskStatus,
     ExitStatus,
     ExplainHost,
     ExplainPath,
+    ExplainVariable,
     Report,
     RequestCommand,
+    RequestGrant,
+    RequestWorktree,
     Restart,
     RunOutside,
     TurnPaneOff,
@@ -24,17 +28,20 @@ from autoiso.base.errors import Refusal
 from autoiso.base.keeper_messages import PaneList, RequestedCommand
 from autoiso.base.pane_messages import Done, Refused
 from autoiso.base.wire import Channel, FromHost, FromSandbox
-from autoiso.checkpoints import reports
-from autoiso.plan import describe, status
+from autoiso.plan import describe
 from autoiso.rules import hosts
 from autoiso.services.context import Context
-from autoiso.services.control import checkpoint_views, outside, pane_changes, wording
+from autoiso.services.control import checkpoint_views, grant_requests, outside, pane_changes, sandbox_views, wording
 from autoiso.services.questions import OpenQuestion
 
 # These run on the person's terminal, where each shows its change and asks again.
 REQUESTABLE = ("allow", "deny", "edit", "forget", "off", "on", "stop", "trust", "undo", "checkpoint")
 _REQUESTS = (
     AskCheckpoints,
+    AskLog,
+    ExplainVariable,
+    RequestGrant,
+    RequestWorktree,
     AskDiff,
     AskStatus,
     AskPlan,
@@ -61,10 +68,15 @@ def _reply(context: Context, client: Channel, request: FromSandbox | None) -> Fr
     plan, env = context.plan, context.panes.environment()
     match request:
         case AskStatus(pane):
-            stale = any(each.stale for each in context.panes.reports() if each.pid == pane)
-            found = status.report(plan.evaluation, True, "this is a sandbox", env)
-            kept = reports.status(plan.policy.project, plan.policy.checkpoints, plan.denies)
-            return Report(json.dumps(found | {"stale": stale, "checkpoints": kept}))
+            return Report(json.dumps(sandbox_views.status(context, pane)))
+        case AskLog():
+            return Report(json.dumps(sandbox_views.log(context)))
+        case ExplainVariable(name):
+            return Report(json.dumps(describe.variable(plan, name)))
+        case RequestGrant():
+            return ExitStatus(int(not grant_requests.ask(context, client, request)))
+        case RequestWorktree(name):
+            return ExitStatus(int(not grant_requests.ask_for_worktree(context, client, name)))
         case AskPlan():
             return Report(json.dumps(describe.launch(plan, context.own_network is not None)))
         case AskPanes():

@@ -2,14 +2,41 @@
 
 import os
 import socket
+from contextlib import suppress
 
-from autoiso.base import paths
+from autoiso.base import files, paths
+from autoiso.base.errors import Refusal
+from autoiso.linux import inotify
 from autoiso.services.service import Service
+
+_VIEWS_SECONDS = 0.05
+# The folder of a new worktree may lie outside the sandbox, and git would fail only after making its branch.
+_GIT = """\
+case " $* " in *" worktree add "*) "$autoiso" before-worktree "$@" || exit ;; esac
+set -f
+IFS=:
+for autoiso in $PATH; do
+    [ "$autoiso/git" -ef "$0" ] || [ ! -f "$autoiso/git" ] || [ ! -x "$autoiso/git" ] || exec "$autoiso/git" "$@"
+done
+echo "git: command not found" >&2
+exit 127"""
 
 
 class Control(Service):
     def start(self) -> None:
         self.context.listen(os.path.basename(paths.INSIDE_CONTROL), self._serve)
+        # Opening a file is the one request that every agent's own sandbox allows.
+        trigger = f"{self.context.instance.services}/{os.path.basename(paths.INSIDE_VIEWS_TRIGGER)}"
+        files.write(f"{trigger}/file", b"", durable=False)
+        self.context.watch(trigger, inotify.OPEN, lambda _: self.context.loop.later(_VIEWS_SECONDS, self._write_views))
+        if self.context.plan.location.project:
+            self.context.supply_command("git", _GIT)
+
+    def _write_views(self) -> None:
+        from autoiso.services.control import sandbox_views
+
+        with suppress(Refusal, OSError):
+            sandbox_views.write_file(self.context)
 
     def _serve(self, connection: socket.socket) -> None:
         from autoiso.services.control import server

@@ -89,6 +89,14 @@ class Network:
             self.forwards = "all" if self.is_open else "local"
         names.Resolver(self.loop, self.helper.socket, self.forwards, self._stand_in)
 
+    def follow_policy(self) -> None:
+        policy = self.context.policy
+        self.publish = tuple(policy.publish)
+        if isinstance(policy.internet.value, tuple) and not self.env:
+            with suppress(OSError):  # A program inside has that port. Listed hosts are then reached by name alone.
+                self._start_proxy()
+        self.join_loopbacks()
+
     def _follow_addresses(self) -> None:
         if self.gateway:
             try:

@@ -18,6 +18,7 @@ class OwnNetwork(Service):
 
             self.network = Network(self.context, self.context.own_network)
             self.context.make_socket = self.network.helper.socket
+            self.context.flush_log = self.network.log_refusals
 
     def finish_starting(self) -> None:
         if self.network:
@@ -29,9 +30,9 @@ class OwnNetwork(Service):
     def refresh(self) -> list[str]:
         return self.network.notices + self.network.join_loopbacks() if self.network else []
 
-    def flush_log(self) -> None:
+    def follow_policy(self) -> None:
         if self.network:
-            self.network.log_refusals()
+            self.network.follow_policy()
 
     def stop(self) -> None:
         if self.network:

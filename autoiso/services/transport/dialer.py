@@ -9,6 +9,7 @@ from autoiso.plan.decide import Destination, Verdict
 from autoiso.plan.plan import Plan
 from autoiso.policy import locality
 from autoiso.policy.locality import Place
+from autoiso.policy.model import Policy
 from autoiso.rules import hosts
 from autoiso.services.questions import Questions
 from autoiso.services.transport.relay import Handler
@@ -32,7 +33,7 @@ def _resolve(name: str, port: int) -> list[str]:
 class Dialer:
     def __init__(
         self,
-        plan: Plan,
+        plan: Callable[[], Plan],
         questions: Questions,
         log: Log,
         environment: Callable[[], dict[str, str]],
@@ -40,10 +41,13 @@ class Dialer:
     ) -> None:
         self.brokered = brokered
         self.plan = plan
-        self.policy = plan.policy
         self.questions = questions
         self.log = log
         self.environment = environment
+
+    @property
+    def policy(self) -> Policy:
+        return self.plan().policy
 
     def closed_ports(self) -> list[int]:
         return list(decide.closed_ports(self.policy, self.environment()))
@@ -57,7 +61,7 @@ class Dialer:
         subject = Destination(
             name, port, place, tuple(self.questions.allowed(place.kind_of_answer)), self.environment()
         )
-        return decide.decide(self.plan, subject).verdict
+        return decide.decide(self.plan(), subject).verdict
 
     def allows(self, name: str, port: int, place: Place = Place.INTERNET) -> bool:
         return self.verdict(name, port, place) is Verdict.ALLOWED

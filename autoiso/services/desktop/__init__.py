@@ -1,0 +1,1 @@
+"""The desktop, narrowly: opening an address, a notification, and copying."""
