@@ -367,10 +367,8 @@ def test_leaving_says_so_before_it_ends_a_disowned_job(world, shell):
 
 
 def test_a_loop_on_the_host_is_given_its_line(world, shell):
-    screen = shell.start()
-    screen.type(
-        f"for d in lab/*/; {'' if shell.name == 'fish' else 'do '}cd $d; pwd; cd -; {'end' if shell.name == 'fish' else 'done'}"
-    )
+    screen, (start, end) = shell.start(), ("", "end") if shell.name == "fish" else ("do", "done")
+    screen.type(f"for d in lab/*/; {start} cd $d; pwd; cd -; {end}")
     screen.expect(r"env -C \$d auto-isolate pwd")
 
 

@@ -52,9 +52,8 @@ def test_a_denied_file_of_a_new_grant_is_never_readable(world):
         world.write(f"data/{number}.key", "dummy-secret\n")
     world.write("data/open", "open\n")
     pane = world.pane()
-    pane.run(
-        "{ until read -r x <~/data/open; do read -r x <~/data/99.key && echo $x; done; cat ~/data/99.key; touch ended; } >seen 2>/dev/null &"
-    )
+    spin = "until read -r x <~/data/open; do read -r x <~/data/99.key && echo $x; done; cat ~/data/99.key"
+    pane.run(f"{{ {spin}; touch ended; }} >seen 2>/dev/null &")
     world.autoiso("allow", "--yes", "~/data")
     wait_for((world.app / "ended").exists)
     assert (world.app / "seen").read_text() == ""

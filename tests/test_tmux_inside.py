@@ -15,10 +15,8 @@ def test_panes_are_opened_typed_into_and_read_in_the_same_sandbox(world, tmux):
     pane = tmux.start().prompt()
     new = pane.run("touch /tmp/shared; tmux split-window -d -h -c src -e MODE=dev -P -F '#{pane_id}'")
     pane.run(f"tmux send-keys -t {new} 'echo $MODE $PWD /tmp/sh*; cat ~/.ssh/id_ed25519' Enter")
-    wait_for(lambda: "No such file" in pane.run(f"tmux capture-pane -pJ -t {new}"))
-    assert f"dev {world.app}/src /tmp/shared" in pane.run(
-        f"clear; echo >&2; tmux capture-pane -pJ -t {new}".partition(";")[2]
-    )
+    wait_for(lambda: "No such file" in pane.run(f"tmux capture-pane -pJ -t {new} | grep ."))
+    assert f"dev {world.app}/src /tmp/shared" in pane.run(f"tmux capture-pane -pJ -t {new} | grep .")
     pane.run(f"tmux rename-window 'a#(b)' \\; resize-pane -t {new} -x 20")
     assert tmux.cmd("display", "-p", "-t", new, "#W #{pane_width}") == ["a__b_ 20"]
     pane.run(f"tmux kill-pane -t {new}")
@@ -44,6 +42,7 @@ def test_moving_to_a_host_pane_works_and_taking_the_focus_back_does_not(world, t
 
 
 def test_keys_from_inside_do_not_follow_a_cd_to_the_host(world, tmux):
+    world.autoiso("setup", "--yes", "--shell", "bash")
     pane = tmux.start().prompt()
     pane.type("tmux send-keys 'cd ~' Enter 'touch ~/ran' Enter")
     pane.prompt("host").run("true")
@@ -54,13 +53,14 @@ def test_keys_from_inside_do_not_follow_a_cd_to_the_host(world, tmux):
 
 
 def test_a_pane_that_has_shown_the_host_cannot_be_read(world, tmux):
+    world.autoiso("setup", "--yes", "--shell", "bash")
     pane = tmux.start(cwd=world.home).prompt("host")
     pane.run("cat .ssh/id_ed25519")
     pane.type("cd lab/app")
     assert "began as a shell on the host" in pane.prompt().run("tmux capture-pane -p -S -")
-    world.autoiso("restart", "--yes")
     pane = tmux.window(world.lab / "other").prompt()
-    assert "sibling-secret" in pane.run("cat notes; tmux capture-pane -p | grep -c sibling-secre[t]")
+    pane.run("cat notes")
+    assert pane.run("tmux capture-pane -p | grep -c sibling-secre[t]") == "1"
     pane.type("cd ../app")
     assert "has shown another place" in pane.prompt(folder="app").run("tmux capture-pane -p -S -")
 

@@ -103,7 +103,7 @@ def test_an_address_opens_after_asking(world, desktop, attend):
 def test_notifying_and_copying_work_within_limits(world, desktop):
     world.inside(r"printf 'copied\e[201~' | xclip -selection clipboard")
     wait_for(lambda: "copied[201~" in desktop())
-    assert "cannot read" in world.attempt("xclip -o").stderr
+    assert "cannot read" in world.run("auto-isolate", "xclip", "-o").stderr
     flood = world.start(
         "auto-isolate",
         "sh",

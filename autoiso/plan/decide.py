@@ -188,8 +188,7 @@ def _by_rule(plan: Plan, path: str) -> Decision | None:
 
 
 def _by_mount(plan: Plan, path: str) -> Decision:
-    holder, short = plan.view.at(path), paths.shorten(path)
-    typed = f"~/{shlex.quote(short[2:])}" if short.startswith("~/") else shlex.quote(path)
+    holder, typed = plan.view.at(path), shlex.quote(path)
     if path in plan.home.blanked or path in plan.home.copied:
         verdict = Verdict.BLANKED if path in plan.home.blanked else Verdict.OWN_COPY
         return Decision(verdict, Ambient.DOTFILE, f"autoiso deny {typed}")

@@ -1,6 +1,7 @@
 """When a wall is named: after a command has failed, and when a file lands in the private home."""
 
 import os
+import re
 import socket
 
 from autoiso.base import paths
@@ -40,7 +41,7 @@ class Walls(Service):
         for cause in causes.of_failure(self.context, pane, cwd, line):
             if cause not in self.said and len(self.said) < causes.MAX_NAMED:
                 self.said.add(cause)
-                return [cause]
+                return [re.sub(rf" {re.escape(paths.home())}/", " ~/", cause)]
         return []
 
     def _on_saved(self, event: Event) -> None:
