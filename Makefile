@@ -9,7 +9,7 @@ SCRIPTS := bin/autoiso autoiso.tmux tmux/autoiso.tmux shell/hook.bash .ci/run $(
 
 # Every target installs into the same environment.
 .NOTPARALLEL:
-.PHONY: demo install lint generated bench unit test test-all test-third-party test-root test-floors third-party
+.PHONY: demo install lint generated bench unit test test-all test-third-party test-root test-floors test-builds test-vm third-party
 
 demo:
 	@tools/packages run
@@ -64,6 +64,16 @@ test-root: third-party
 test-floors:
 	@tools/packages run test
 	tools/test-floors $(ARGS)
+
+test-builds:
+	@tools/packages run test
+	tools/test-builds $(or $(ARGS),3.11 3.12 3.13 3.14)
+
+test-vm:
+	@tools/packages vm
+	@tools/environment plain
+	tools/test-vm bookworm:3.11
+	tools/test-vm trixie:3.13
 
 third-party:
 	@tools/packages run test third-party

@@ -69,6 +69,7 @@ def _autoiso(arguments: list[str]) -> int:
             return launchers.launch("isolate", ["--", wrapped.real_program(name), *words], _start_sandbox)
     from autoiso.cli.app import run
 
+    gc.freeze()
     gc.enable()
     return run(arguments)
 

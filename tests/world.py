@@ -10,6 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from autoiso.launcher import resting
+
 BIN = Path(sys.executable).parent
 PROGRAMS = BIN.parent.parent / "programs"  # see tools/programs
 CHECKOUT = Path(__file__).parent.parent
@@ -201,12 +203,13 @@ class World:
         self.closers.append(thing.close)
         return thing
 
-    def sandboxes(self):
-        """The pid of each running sandbox's spawner."""
+    def sandboxes(self, with_resting=False):
+        """The pid of each spawner, apart from those that rest."""
         found = []
         for info in self.root.glob("run/autoiso/sandboxes/*/info.json"):
             try:
-                found.append(json.loads(info.read_text())["pid"])
+                if with_resting or not info.with_name("resting").exists():
+                    found.append(json.loads(info.read_text())["pid"])
             except OSError:
                 continue
         return [pid for pid in found if is_alive(pid)]
@@ -223,6 +226,11 @@ class World:
                 continue
         return found
 
+    def stop(self):
+        """Ends the sandboxes that rest, so that the next launch starts a new one."""
+        for runtime in (self.runtime / "autoiso", self.state / "run"):
+            resting.end_each_in(str(runtime))
+
     def crashes(self):
         return [json.loads(file.read_text())["traceback"] for file in sorted(self.state.glob("crashes/*.json"))]
 
@@ -231,11 +239,12 @@ class World:
             close()
         try:
             wait_for(lambda: not self.sandboxes(), lambda: "a sandbox outlived its last pane")
+            self.stop()
             helpers = ("guard", "gitview", "keeper", "network", "record", "copier")
             wait_for(lambda: not [pid for name in helpers for pid in self.processes(f"autoiso-{name}")])
             assert self.may_crash or not self.crashes(), self.crashes()[0]
         finally:
-            for pid in self.sandboxes():
+            for pid in self.sandboxes(with_resting=True):
                 os.kill(pid, signal.SIGKILL)
             subprocess.run(["sh", "-c", 'chmod -R u+rwX "$0"; rm -rf "$0"', self.root], capture_output=True)
 

@@ -32,6 +32,10 @@ class FlushLog(FromHost):
     pass
 
 
+class EndIfResting(FromHost):
+    """It is answered once the sandbox has ended, or at once if it is in use."""
+
+
 class Stop(FromHost):
     pass
 

@@ -34,6 +34,10 @@ class SpawnerReady(FromSandbox):
     pass
 
 
+class EndJobs(FromHost):
+    """The spawner answers with `SpawnerReady` once it is the only process."""
+
+
 class ForkMonitor(FromHost):
     """It passes on the descriptor that came with `Join`."""
 

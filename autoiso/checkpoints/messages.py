@@ -31,3 +31,7 @@ class Progress(FromHost):
 
 class Alert(FromHost):
     text: str
+
+
+class Rests(FromHost):
+    """Nothing runs in the sandbox until the next run begins. It is not answered."""

@@ -10,7 +10,7 @@ from autoiso.base.errors import Refusal
 from autoiso.base.wire import Channel
 from autoiso.checkpoints import scanning, snapshot, thinning
 from autoiso.checkpoints.difference import Difference
-from autoiso.checkpoints.messages import Alert, Progress, Recorded, RunBegins, RunEnds
+from autoiso.checkpoints.messages import Alert, Progress, Recorded, Rests, RunBegins, RunEnds
 from autoiso.checkpoints.scanning import Dirty
 from autoiso.checkpoints.store import Checkpoint, Kind, Mark
 from autoiso.checkpoints.timeline import UNDO, Timeline, place_for
@@ -87,6 +87,7 @@ class Recorder:
         self.newest: Checkpoint | None = None
         self.changing_since = self.told_progress = 0.0
         self.trouble = ""
+        self.is_resting = False
         if timeline and self.watch:
             timeline.before_listing, timeline.on_progress = self.watch.add, self._tell_progress
 
@@ -130,17 +131,23 @@ class Recorder:
         return self.newest
 
     def _hear(self) -> None:
-        match self.keeper.receive(RunBegins, RunEnds):
+        match self.keeper.receive(RunBegins, RunEnds, Rests):
             case RunBegins(pane) as begun:
                 # A shell that has not waited may have changed the project since, so the first checkpoint is its own.
                 checkpoint = self._take(Kind.START, starts_run=True, looks=begun.waits or not self.is_late)
-                self.is_late = False
+                self.is_late = self.is_resting = False
+                self._await_change()
                 self.open[pane] = _Open(begun, time.time(), checkpoint)
                 self.keeper.send(Recorded(checkpoint.id if checkpoint else 0, [self.trouble] if self.trouble else []))
+            case Rests():
+                self.is_resting = True
+                self._take(Kind.LATER)  # Background jobs have ended since the last run did.
+                self.loop.later(_QUIET_SECONDS, self._tidy)
             case RunEnds() as ended:
                 self._end(ended)
             case None:
-                self._take(Kind.LATER)
+                if not self.is_resting:
+                    self._take(Kind.LATER)
                 self._tidy()
                 self.loop.stop()
 
@@ -190,6 +197,8 @@ class Recorder:
 
     def _when_quiet(self) -> None:
         assert self.watch and self.timeline
+        if self.is_resting:
+            return  # These are the person's changes, and the next run's checkpoint has them.
         if self.watch.notice() and time.monotonic() - self.changing_since < _LATEST_SECONDS:
             self.loop.later(_QUIET_SECONDS, self._when_quiet)
             return

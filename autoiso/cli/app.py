@@ -1,51 +1,45 @@
 """Puts the commands together."""
 
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from autoiso.base import version
-from autoiso.cli import (
-    activity,
-    checkpoints,
-    control,
-    grants,
-    homes,
-    host,
-    marker_edits,
-    markers,
-    requests,
-    review,
-    setup,
-    views,
-    worktrees,
-)
 from autoiso.launcher.options import VERSION_HELP
 
-app = typer.Typer(
-    help="Every tmux pane and shell under a .isolate marker opens in a sandbox.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for group in (
-    setup,
-    markers,
-    grants,
-    marker_edits,
-    views,
-    review,
-    checkpoints,
-    activity,
-    requests,
-    control,
-    worktrees,
-    homes,
-    host,
-):
-    app.add_typer(group.app)
+# In the order of the help. A command that is listed here loads no other module's.
+_MODULES = {
+    "setup": (),
+    "markers": ("trust",),
+    "grants": ("allow",),
+    "marker_edits": ("deny",),
+    "views": ("status", "explain"),
+    "review": ("review",),
+    "checkpoints": ("checkpoints", "checkpoint", "diff", "undo"),
+    "activity": ("log",),
+    "listing": ("ps",),
+    "requests": ("requests",),
+    "control": ("restart", "stop", "outside"),
+    "worktrees": (),
+    "homes": (),
+    "host": (),
+}
+
+
+def make_app(command: str = "") -> typer.Typer:
+    app = typer.Typer(
+        help="Every tmux pane and shell under a .isolate marker opens in a sandbox.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for module in [module for module, commands in _MODULES.items() if command in commands] or _MODULES:
+        app.add_typer(import_module(f"autoiso.cli.{module}").app)
+    app.callback()(_common_options)
+    return app
 
 
 def _print_version(is_wanted: bool) -> None:
@@ -54,7 +48,6 @@ def _print_version(is_wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _common_options(
     show_version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help=VERSION_HELP)
@@ -64,5 +57,5 @@ def _common_options(
 
 
 def run(arguments: list[str]) -> int:
-    app(arguments, prog_name="autoiso")
+    make_app("".join(arguments[:1]))(arguments, prog_name="autoiso")
     return 0

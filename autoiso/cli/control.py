@@ -19,7 +19,7 @@ from autoiso.host.panes import TmuxPane
 from autoiso.host.sandboxes import RunningSandbox
 from autoiso.inside import control
 from autoiso.inside.control import request_instead
-from autoiso.launcher import bypass, keeper_client
+from autoiso.launcher import bypass, keeper_client, resting
 from autoiso.launcher import tmux_pane as labels
 from autoiso.launcher.tmux_pane import Pane
 from autoiso.linux.command import Command
@@ -99,6 +99,7 @@ def _folders(joined: list[PaneReport], yes: bool) -> dict[int, str]:
 
 
 def _restart_project(project: str, yes: bool) -> None:
+    resting.end_all()
     running = sandboxes.running(project)
     if any(sandbox.keeper is not sandboxes.KeeperState.ANSWERS for sandbox in running):
         # A sandbox that is starting has no keeper to answer yet.
@@ -120,16 +121,18 @@ def _restart_project(project: str, yes: bool) -> None:
 
 
 @app.command()
-def stop(yes: Yes = False) -> None:
+def stop(
+    every: Annotated[bool, typer.Option("--all", help="Those of every project.")] = False, yes: Yes = False
+) -> None:
     """End this project's sandboxes, and everything in them."""
     request_instead()
-    project = resolve.locate(paths.working_dir()).project
-    running = sandboxes.running(project)
+    running = sandboxes.running(None if every else resolve.locate(paths.working_dir()).project, with_resting=True)
     if not running:
-        show("This project has no running sandbox.")
+        show("No sandbox is running." if every else "This project has no running sandbox.")
         return
     open_panes = errors.counted(sum(len(sandbox.panes) for sandbox in running), "open pane")
-    confirm(f"End {open_panes}, and every background job of this project?", yes)
+    if not all(sandbox.instance.is_resting for sandbox in running):
+        confirm(f"End {open_panes}, and every background job{'' if every else ' of this project'}?", yes)
     for sandbox in running:
         sandbox.stop()
     show("Stopped.")

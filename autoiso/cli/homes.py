@@ -11,6 +11,7 @@ from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
 from autoiso.cli.terminal import Json, Yes, confirm, require_host, show, show_json, show_table
 from autoiso.host.review import known_projects
+from autoiso.launcher import resting
 from autoiso.linux import walk
 from autoiso.state import checkpoint_places
 from autoiso.state.instances import Instance, project_lock
@@ -87,6 +88,7 @@ def _remove(project: str, yes: bool) -> None:
     confirm(
         f"Delete the private home of {name}: {_readable(_size(_folders(project)))} of caches, history and logins?", yes
     )
+    resting.end_all()
     with project_lock(project):
         if Instance.with_home_of(project) or any(instance.info() for instance in Instance.all(project)):
             raise Refusal(f"{name} has a running sandbox", "End it first with `autoiso stop`.")
@@ -102,6 +104,7 @@ def _remove_checkpoints(project: str, yes: bool) -> None:
     if not (stores := _store(project)):
         raise Refusal(f"there are no checkpoints of {name}", "List them with `autoiso homes`.")
     confirm(f"Delete every checkpoint of {name} and its worktrees, pinned ones too: {_readable(_size(stores))}?", yes)
+    resting.end_all()
     if any((info := instance.info()) and _store(info.project) == stores for instance in Instance.all()):
         raise Refusal(f"{name} or a worktree of it has a running sandbox", "End it first with `autoiso stop`.")
     walk.remove_tree(stores[0])

@@ -1,4 +1,4 @@
-"""`status`, `explain` and `ps`."""
+"""`status` and `explain`."""
 
 import os
 import re
@@ -11,9 +11,7 @@ from autoiso.base.control_messages import AskPlan, AskStatus, ExplainHost, Expla
 from autoiso.cli import inside_views
 from autoiso.cli.terminal import Json, require_host, show, show_json, show_table
 from autoiso.host import sandboxes
-from autoiso.host.sandboxes import KeeperState, RunningSandbox
 from autoiso.inside import control
-from autoiso.keeper import own_mounts
 from autoiso.launcher import bypass
 from autoiso.plan import describe, network_needs
 from autoiso.plan.decide import Verdict
@@ -27,12 +25,6 @@ from autoiso.state.answers import Answers
 from autoiso.state.instances import Instance
 
 app = typer.Typer()
-
-_WITHOUT_PANES = {
-    KeeperState.ANSWERS: "background jobs",
-    KeeperState.SILENT: "its keeper does not answer; `autoiso stop` ends it",
-    KeeperState.GONE: "lost its keeper",
-}
 
 
 def _here() -> Location:
@@ -170,6 +162,8 @@ def _show_verdict(found: dict[str, Any]) -> None:
 def _plan() -> Any:
     if paths.is_inside():
         return inside_views.report(AskPlan())
+    from autoiso.keeper import own_mounts
+
     plan = make_plan(Evaluation(_here(), []))
     own_mounts.add(plan, Instance("SANDBOX"))
     return describe.launch(plan, network_needs.needs_own_network(plan.policy))
@@ -189,50 +183,3 @@ def _show_plan(plan: dict[str, Any]) -> None:
         show_table([[g["action"], paths.shorten(g["path"]), g["origin"]] for g in plan["guards"]], indent="  ")
     network = "its own" if "--unshare-net" in plan["bubblewrap"] else "the host's"
     show(f"Network: {network}. --json has bubblewrap's arguments.")
-
-
-@app.command()
-def ps(as_json: Json = False) -> None:
-    """List running sandboxes and their panes."""
-    require_host("ps")
-    running = sandboxes.running(None)
-    if as_json:
-        show_json([_sandbox_as_json(sandbox) for sandbox in running])
-    elif running:
-        _show_sandboxes(running)
-    else:
-        show("No sandbox is running.")
-
-
-def _sandbox_as_json(sandbox: RunningSandbox) -> dict[str, object]:
-    panes = [
-        {
-            "pid": pane.pid,
-            "command": pane.command,
-            "terminal": pane.terminal,
-            "pane": pane.tmux and pane.tmux.id,
-            "leader": pane.tmux and pane.tmux.leader,
-            "restartable": pane.restartable,
-            "stale": pane.stale,
-        }
-        for pane in sandbox.panes
-    ]
-    return {
-        "project": sandbox.info.project or None,
-        "pid": sandbox.info.pid,
-        "has_keeper": sandbox.keeper is not KeeperState.GONE,
-        "keeper": sandbox.keeper,
-        "panes": panes,
-    }
-
-
-def _show_sandboxes(running: list[RunningSandbox]) -> None:
-    rows = [["PROJECT", "SANDBOX", "PANE", "COMMAND", "POLICY"]]
-    for sandbox in running:
-        start_of_row = [sandbox.info.project or "(none)", str(sandbox.info.pid)]
-        for pane in sandbox.panes:
-            where = pane.tmux.id if pane.tmux else f"pid {pane.pid}"
-            rows.append([*start_of_row, where, pane.command, "stale" if pane.stale else "current"])
-        if not sandbox.panes:
-            rows.append([*start_of_row, "-", _WITHOUT_PANES[sandbox.keeper], "stale"])
-    show_table(rows, {"stale": "yellow"})

@@ -5,6 +5,7 @@ import os
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
 from autoiso.cli.terminal import confirm, show
+from autoiso.launcher import resting
 from autoiso.linux import walk
 from autoiso.policy import expand
 from autoiso.policy.evaluate import Evaluation
@@ -45,6 +46,7 @@ def offer_to_forget(cwd: str, yes: bool) -> bool:
 
 
 def _is_in_use(folder: str) -> bool:
+    resting.end_all()
     for instance in Instance.all():
         info = instance.info()
         if info is None:

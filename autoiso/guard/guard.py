@@ -3,7 +3,7 @@ goes on if the keeper dies."""
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from autoiso.base import errors, paths
@@ -19,15 +19,27 @@ from autoiso.guard.git.watch import LiveSweep
 from autoiso.guard.host_run import HostRun
 from autoiso.guard.logins import SharedLogins
 from autoiso.guard.masks import FREEZE, HIDE, PIN, Masks
-from autoiso.guard.messages import ChangePlan, Finish, GuardMarkers, PaneClosed, PaneOpened, Paused, PutBack, Resume
+from autoiso.guard.messages import (
+    ChangePlan,
+    Finish,
+    GuardMarkers,
+    PaneClosed,
+    PaneOpened,
+    Paused,
+    PutBack,
+    Rest,
+    Resume,
+    Wake,
+)
 from autoiso.guard.mounter import Handles, Mounter
 from autoiso.guard.pause import Pause
 from autoiso.guard.search import Search
 from autoiso.guard.watching import Watcher
 from autoiso.launcher.tmux_pane import Pane
-from autoiso.linux import inotify, walk
+from autoiso.linux import inotify, process, walk
 from autoiso.linux.folders import HeldFolder
 from autoiso.linux.loop import Loop
+from autoiso.plan import limits
 from autoiso.plan.plan import Plan
 from autoiso.project import repository
 from autoiso.state import renames
@@ -74,11 +86,21 @@ class Guard:
         self.moved: tuple[str, HeldFolder] | None = None
         self.announced = 0
         self.polling = False
+        self.is_resting = self.is_disturbed = False
+        self.unfinished_sweep: Iterator[None] | None = None
 
     def start(self, is_root: bool, own_resolver: bool) -> None:
         plan = self.plan
         if is_root:
             self.mounter.freeze_devices()
+        scratch = [mount.path for mount in plan.view.by_path.values() if mount.kind == Kind.SCRATCH]
+        self.mounter.resize(
+            {
+                path: limits.scratch_size(plan.policy, path)
+                for path in scratch
+                if not paths.is_within(path, paths.INSIDE)
+            }
+        )
         if own_resolver:
             self.masks.supply("/etc/resolv.conf", f"{paths.INSIDE_SERVICES}/resolv.conf")
         last_sweep.after_crashes(plan.location.project, self.scratch)
@@ -181,7 +203,7 @@ class Guard:
     def _hear(self) -> None:
         keeper = self.keeper
         message = keeper.receive(
-            ChangePlan, PaneOpened, PaneClosed, GuardMarkers, Sweep, HoldStill, Resume, PutBack, Finish
+            Rest, Wake, ChangePlan, PaneOpened, PaneClosed, GuardMarkers, Sweep, HoldStill, Resume, PutBack, Finish
         )
         if message is None:
             Log(self.plan.location.project).add("helper", FAILED, "autoiso-keeper", "it died; open panes go on")
@@ -214,12 +236,19 @@ class Guard:
             case PaneClosed(terminal):
                 if terminal:
                     self.mounter.remove_terminal(terminal)
-                self.host_run.compare(self.journal.places)
+                if not self.is_resting:
+                    self.host_run.compare(self.journal.places)
                 return self.reviews.notices()
             case GuardMarkers(markers):
                 self.masks.apply((FREEZE, marker) for marker in self._untracked(markers))
             case ChangePlan(pickled):
                 self._change_plan(pickled)
+            case Rest():
+                return self._rest()
+            case Wake():
+                self._wake()
+            case Sweep() if self.is_resting and not self.unfinished_sweep:
+                return self.reviews.notices()
             case HoldStill():
                 self.pause.begin()
             case Resume():
@@ -238,6 +267,37 @@ class Guard:
                 return self.reviews.notices()
         return []
 
+    def _rest(self) -> list[str]:
+        """It makes the sweep of a sandbox that ends, and leaves the rest of a large tree for idle moments."""
+        has_moved = self.project is not None and self.project.path != self.journal.project
+        if has_moved or self.polling or not self._has_views_from_the_start():
+            raise Refusal("the sandbox differs from a new one")
+        self.masks.follow_renames()
+        self.is_resting = True
+        self.unfinished_sweep = last_sweep.steps(self.journal, self.scratch)
+        self._go_on_sweeping()
+        return self.reviews.notices()
+
+    def _has_views_from_the_start(self) -> bool:
+        return all(self.journal.is_covered(git_dir) for git_dir in self.views.mounted) and not self.views.restarts
+
+    def _go_on_sweeping(self) -> None:
+        if self.unfinished_sweep and next(self.unfinished_sweep, True):
+            self.unfinished_sweep = None
+            self.journal.close()
+        elif self.unfinished_sweep:
+            self.loop.later(0.001, self._go_on_sweeping)
+
+    def _wake(self) -> None:
+        if self.is_disturbed or not self._has_views_from_the_start():
+            raise Refusal("the sandbox differs from a new one")
+        self.is_resting = False
+        if self.unfinished_sweep is None:  # Otherwise the journal goes on, and the next sweep covers both times.
+            self.journal.begin_again()
+            self._start_watching_git()
+            self.git.finish_looking()
+        self.unfinished_sweep = None
+
     def _settle(self) -> None:
         # This is bounded, so that a sandbox that floods events cannot keep the keeper waiting.
         for _ in range(8):
@@ -246,10 +306,22 @@ class Guard:
             self._handle(events)
 
     def _handle(self, events: list[inotify.Event]) -> None:
+        if self.is_resting:
+            self._handle_at_rest(events)
+            return
         for part in (self.masks, self.search, self.git, self.logins):
             self._carefully(partial(part.on_events, events))
         if self.git.due:
             self.loop.later(self.git.due - time.monotonic(), self._when_git_is_quiet)
+
+    def _handle_at_rest(self, events: list[inotify.Event]) -> None:
+        """What the host does to a repository's layout or config is for a new sandbox to learn."""
+        if self.git.is_disturbed_by(events) or self.polling:
+            self.is_disturbed = True
+            process.kill(self.sandbox_ended, seconds=0)
+            return
+        for part in (self.masks, self.search, self.logins):
+            self._carefully(partial(part.on_events, events))
 
     def _when_git_is_quiet(self) -> None:
         self._settle()
@@ -290,6 +362,10 @@ class Guard:
     def _finish(self) -> None:
         """The keeper is answered after the first step. The rest of a large tree is swept unawaited."""
         self.loop.stop()
+        if self.is_resting and not self.unfinished_sweep:
+            self.journal.remove()
+            self.keeper.send(Done([]))
+            return
         self._settle()
         self.masks.follow_renames()
         self.git.on_config()

@@ -31,6 +31,14 @@ class ChangeSurroundings(FromHost):
     writable: list[str]
 
 
+class Rest(FromHost):
+    """Nothing runs in the sandbox any more, so whatever changes from now on is the person's doing."""
+
+
+class Wake(FromHost):
+    pass
+
+
 class Finish(FromHost):
     """The sandbox has ended."""
 

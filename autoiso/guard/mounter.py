@@ -5,7 +5,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from autoiso.base import paths
 from autoiso.linux import mounts, namespaces
@@ -158,6 +158,13 @@ class Mounter:
             os.unlink(_terminal_name(terminal), dir_fd=self.dev)  # From outside, this also unmounts it.
         except FileNotFoundError:
             pass
+
+    def resize(self, sizes: dict[str, int]) -> None:
+        with self.inside():
+            for path, size in sizes.items():
+                with self.opened(path) as fd, suppress(OSError):  # A guard that starts late may find it fuller.
+                    if fd is not None:
+                        mounts.resize(fd, size)
 
     def freeze_devices(self) -> None:
         """Root owns the host's device nodes, and could chmod them. They work on a read-only mount."""

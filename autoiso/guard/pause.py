@@ -4,7 +4,7 @@ import os
 import signal
 from contextlib import suppress
 
-from autoiso.linux import mounts
+from autoiso.linux import mounts, process
 from autoiso.linux.folders import HeldFolder
 from autoiso.linux.loop import Loop
 
@@ -53,6 +53,6 @@ class Pause:
         with suppress(FileNotFoundError, ProcessLookupError):
             pidfd = mounts.open_beneath(self.root, f"proc/{pid}", os.O_RDONLY)
             try:
-                signal.pidfd_send_signal(pidfd, number)
+                process.signal_by_pidfd(pidfd, number)
             finally:
                 os.close(pidfd)

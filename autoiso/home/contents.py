@@ -71,6 +71,11 @@ def recall(key: str, owner: str) -> Contents | None:
     return contents if is_applied and is_whole and Stamps(*stamps).are_current() else None
 
 
+def is_current(key: str, contents: Contents, owner: str) -> bool:
+    recalled = recall(key, owner)
+    return recalled is not None and (recalled.version, recalled.mounts) == (contents.version, contents.mounts)
+
+
 def remember(contents: Contents, update: Update, owner: str) -> None:
     names = files.names(_folder())
     for name in names if len(names) >= _MOST_REMEMBERED else ():

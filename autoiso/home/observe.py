@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from autoiso.base import paths
 from autoiso.bubblewrap import support
-from autoiso.linux import seccomp
+from autoiso.linux import process, seccomp
 
 SECONDS = 5
 _MAX_TRACE = 64 << 20
@@ -58,7 +58,7 @@ def confined(mounts: list[str], argv: list[str], env: dict[str, str], fds: list[
 
 def observe(program: str, mounts: list[str], env: dict[str, str]) -> Observation:
     shell = os.path.basename(program)
-    with open(os.memfd_create("trace"), "rb") as file:
+    with open(process.memory_file("trace"), "rb") as file:
         trace = f"/dev/fd/{file.fileno()}"
         # With $TMUX set, a start-up file does not replace its shell by tmux.
         env = env | {"AUTOISO_TRACE": trace, "fish_trace": "1", "TMUX": "none", "ISOLATE_ENV": "/"}

@@ -1,21 +1,24 @@
 """Probing each thing that autoiso needs of the host."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from enum import StrEnum
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from autoiso.base import crashes, errors, paths
 from autoiso.base.errors import Refusal
 from autoiso.bubblewrap import support
 from autoiso.host import comparison, installed_hooks, shells
+from autoiso.launcher import resting
 from autoiso.linux import fuse, landlock, seccomp
 from autoiso.project import programs
+from autoiso.services.limits import scope
 
 _SANDBOX_SECONDS = 60
 
@@ -48,6 +51,7 @@ def _probes() -> dict[str, Callable[[], Finding]]:
         "landlock": _landlock,
         "network": _network,
         "git view": _git_view,
+        "limits": _limits,
         "crashes": _crashes,
         "tmux": _tmux,
     }
@@ -97,7 +101,8 @@ def _seccomp() -> Finding:
     return Finding(OK, "libseccomp builds the filter")
 
 
-def _sandbox() -> Finding:
+@cache
+def _trial_launch() -> "subprocess.CompletedProcess[str] | None":
     """A real launch, in a throwaway home. It runs this interpreter, since NixOS has no /bin/true."""
     with tempfile.TemporaryDirectory(prefix="autoiso-doctor-") as home:
         try:
@@ -111,10 +116,19 @@ def _sandbox() -> Finding:
                 timeout=_SANDBOX_SECONDS,
             )
         except subprocess.TimeoutExpired:
-            fix = "Look for a mount that hangs, such as a network file system, and try again."
-            return Finding(FAILED, f"no sandbox started within {_SANDBOX_SECONDS} seconds", fix)
+            return None
+        finally:
+            resting.end_each_in(f"{home}/.local/state/autoiso/run")
         for crash in crashes.recorded(f"{home}/.local/state/autoiso/crashes"):
             crashes.record(crash.process, crash.traceback)
+    return launch
+
+
+def _sandbox() -> Finding:
+    launch = _trial_launch()
+    if launch is None:
+        fix = "Look for a mount that hangs, such as a network file system, and try again."
+        return Finding(FAILED, f"no sandbox started within {_SANDBOX_SECONDS} seconds", fix)
     if launch.returncode:
         cause, *advice = [line.strip() for line in launch.stderr.splitlines()] or ["no reason was given"]
         return Finding(FAILED, cause.removeprefix("autoiso: "), "\n".join(advice))
@@ -128,7 +142,9 @@ def _landlock() -> Finding:
 
 
 def _network() -> Finding:
-    lacking = support.missing_for_gateway()
+    lacking, launch = support.missing_for_gateway(), _trial_launch()
+    if lacking is None and launch and (said := re.search(r"(without a working .*? UDP)\. (.*)", launch.stderr)):
+        return Finding(WEAKER, said[1], said[2])
     if lacking is None:
         return Finding(OK, "pasta and nftables can filter any TCP or UDP program")
     detail = f"without {lacking}, a policy with one switch off gets only the proxy"
@@ -141,6 +157,14 @@ def _git_view() -> Finding:
         return Finding(OK, "FUSE keeps a sandbox from the files that the host's git obeys")
     fix = f"Let users open it: sudo chmod 666 {lacking}" if lacking == fuse.DEVICE else support.install_hint("fuse3")
     return Finding(WEAKER, f"without {lacking}, what is planted in .git is found only when the sandbox ends", fix)
+
+
+def _limits() -> Finding:
+    if enforced := scope.controllers():
+        return Finding(OK, f"a systemd scope can limit: {', '.join(enforced)}")
+    return Finding(
+        WEAKER, "with no systemd user session, only processes and /tmp are capped", "Log in through systemd."
+    )
 
 
 def _crashes() -> Finding:

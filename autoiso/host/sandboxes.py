@@ -34,7 +34,7 @@ class RunningSandbox(Value):
     def stop(self) -> None:
         """Programs get time to save if the keeper answers. The guard makes its last sweep either way."""
         with suppress(ProcessLookupError):
-            spawner = os.pidfd_open(self.info.pid)
+            spawner = process.open_pidfd(self.info.pid)
             if not (self.instance.info() is None or self._ends_when_asked(spawner)):
                 process.kill(spawner)
             os.close(spawner)
@@ -50,7 +50,7 @@ class RunningSandbox(Value):
                     keeper.close()
                     return process.wait_readable(spawner, _STOP_SECONDS)
             if keeper.pid:
-                pidfd = os.pidfd_open(keeper.pid)
+                pidfd = process.open_pidfd(keeper.pid)
                 process.kill(pidfd)
                 os.close(pidfd)
         finally:
@@ -58,10 +58,10 @@ class RunningSandbox(Value):
         return False
 
 
-def running(project: str | None) -> list[RunningSandbox]:
+def running(project: str | None, with_resting: bool = False) -> list[RunningSandbox]:
     found = []
     for instance in Instance.all(project):
-        if info := instance.info():
+        if (with_resting or not instance.is_resting) and (info := instance.info()):
             try:
                 listed = keeper_client.ask(instance.socket, ListPanes(), PaneList)
                 state = KeeperState.ANSWERS if listed else KeeperState.GONE

@@ -13,6 +13,7 @@ from autoiso.checkpoints.difference import shown_path, verb_of
 from autoiso.checkpoints.restoring import Restoring
 from autoiso.checkpoints.store import Checkpoint, Kind, Mark
 from autoiso.checkpoints.timeline import UNDO, Timeline, place_for
+from autoiso.launcher import resting
 from autoiso.launcher.keeper_client import GUARDED_SECONDS, KeeperClient
 from autoiso.plan.plan import make_plan
 from autoiso.policy.evaluate import Evaluation
@@ -56,6 +57,7 @@ def budget_for(project: str) -> CheckpointBudget:
 
 @contextmanager
 def _held_still(project: str) -> Iterator[None]:
+    resting.end_all()
     with ExitStack() as connections:
         for instance in Instance.all():
             info = instance.info()

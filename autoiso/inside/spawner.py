@@ -3,10 +3,10 @@
 import gc
 import os
 
-from autoiso.base.session_messages import Crashed, ForkMonitor, SpawnerReady
+from autoiso.base.session_messages import Crashed, EndJobs, ForkMonitor, SpawnerReady
 from autoiso.base.wire import UNTIL_CLOSED, Channel
 from autoiso.inside import monitor
-from autoiso.linux import helpers
+from autoiso.linux import helpers, libc
 from autoiso.linux.process import signal
 
 GRACE_SECONDS = 2
@@ -41,11 +41,15 @@ def _serve(keeper: Channel) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel then reaps panes and orphans.
     all_closed, held_by_panes = os.pipe()
     gc.disable()  # Nothing here makes cycles, and a collection would copy every shared page.
+    libc.forbid_tracing()  # A program that took this process over could go on running in a resting sandbox.
     keeper.send(SpawnerReady())
     while True:
-        message, fds = keeper.receive_with_fds(ForkMonitor, seconds=UNTIL_CLOSED)
+        message, fds = keeper.receive_with_fds(ForkMonitor, EndJobs, seconds=UNTIL_CLOSED)
         if message is None:
             break
+        if isinstance(message, EndJobs):
+            _end_background_jobs()
+            keeper.send(SpawnerReady())
         for fd in fds:
             _fork_monitor(keeper, Channel.adopt(fd))
     # The keeper is done, or dead. Panes that are still open keep their work.
@@ -55,10 +59,10 @@ def _serve(keeper: Channel) -> None:
 
 
 def _end_background_jobs() -> None:
-    """Let editors and shells save. The kernel kills what is left when PID 1 exits."""
+    """Let editors and shells save, then kill what is left."""
     signal.signal(signal.SIGALRM, _time_is_up)
     # One at a time: SIGTERM would cut short a program that saves on a hang-up.
-    for number in (signal.SIGHUP, signal.SIGTERM):
+    for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGKILL):
         try:
             os.kill(-1, number)
             os.kill(-1, signal.SIGCONT)
@@ -67,8 +71,9 @@ def _end_background_jobs() -> None:
         except TimeoutError:
             continue
         except (ProcessLookupError, ChildProcessError):
-            break
-    os._exit(0)
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            return
+    os._exit(0)  # Something cannot even be killed, so the sandbox must not be used again.
 
 
 def _time_is_up(*_: object) -> None:

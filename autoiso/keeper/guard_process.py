@@ -56,6 +56,7 @@ class GuardProcess:
         )
         self.tampering = Tampering(context, outcomes)
         self.deadline = 0.0
+        self.is_resting = False
         self.pid = 0
         self._start()
         self.child_signals = process.signal_pipe([signal.SIGCHLD])
@@ -64,17 +65,21 @@ class GuardProcess:
     def ask(self, request: FromHost, on_reply: OnReply) -> None:
         self._send(_Pending(request, on_reply))
 
+    def ask_and_wait(self, request: FromHost) -> list[str] | None:
+        """This is only for a sandbox with no pane. Returns notices, or None for a refusal."""
+        self.channel.send(request)
+        while self.pending and (reply := self._wait(_ANSWER_SECONDS)):
+            self.pending.popleft().on_reply(reply)
+        reply = None if self.pending else self._wait(_ANSWER_SECONDS)
+        return reply.notices if isinstance(reply, Done) else None
+
     def terminals_being_opened(self) -> set[str]:
         return {each.request.terminal for each in self.pending if isinstance(each.request, PaneOpened)}
 
     def finish(self) -> list[str]:
         """Waits for the last sweep of a sandbox that has ended, and returns its notices."""
-        self.channel.send(Finish())
-        while self.pending and (reply := self._wait(_ANSWER_SECONDS)):
-            self.pending.popleft().on_reply(reply)
-        reply = None if self.pending else self._wait(_ANSWER_SECONDS)
-        if isinstance(reply, Done):
-            return reply.notices
+        if (notices := self.ask_and_wait(Finish())) is not None:
+            return notices
         # The host may run git next, so the sweep that the guard owes is made here.
         self._end_guard()
         os.close(self.journal_lock)
@@ -99,6 +104,8 @@ class GuardProcess:
         return None
 
     def _hear(self) -> None:
+        if not process.wait_readable(self.channel.fileno(), 0):
+            return  # `ask_and_wait` has taken the message.
         reply = self.channel.receive(Done, Refused, Paused)
         if isinstance(reply, Paused):
             self.tampering.ask(reply)
@@ -133,6 +140,9 @@ class GuardProcess:
     def _replace(self) -> None:
         self._end_guard()
         self.context.log.add("helper", FAILED, _NAME, "it died or hung, and was replaced")
+        if self.is_resting:
+            self.sandbox.kill()
+            return
         unanswered, self.pending = self.pending, deque()
         try:
             self._start()

@@ -1,6 +1,7 @@
 """The keeper's life: it admits panes, and ends the sandbox after the project's last one."""
 
 import os
+import time
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ from autoiso.base.errors import Refusal
 from autoiso.base.keeper_messages import (
     Answer,
     AnswerTaken,
+    EndIfResting,
     FlushLog,
     FollowPolicy,
     Hold,
@@ -27,15 +29,17 @@ from autoiso.base.wire import Channel, FromHost
 from autoiso.checkpoints.messages import Recorded
 from autoiso.guard.messages import GuardMarkers, PaneClosed, PaneOpened, Resume
 from autoiso.inside.spawner import GRACE_SECONDS
+from autoiso.keeper import rest
 from autoiso.keeper.guard_process import GuardProcess, OnReply
 from autoiso.keeper.in_use import InUse
 from autoiso.keeper.panes import Panes
 from autoiso.keeper.recording import Recording
+from autoiso.keeper.rest import Resting
 from autoiso.keeper.sandbox import Sandbox
 from autoiso.keeper.staleness import PolicyWatch
 from autoiso.launcher.keeper_client import KeeperClient
 from autoiso.launcher.tmux_pane import Pane
-from autoiso.linux import background_jobs, process
+from autoiso.linux import background_jobs, inotify, process
 from autoiso.linux.loop import Loop
 from autoiso.plan.plan import Plan
 from autoiso.services.context import Context
@@ -55,6 +59,7 @@ _REQUESTS = (
     ListPanes,
     SwitchPanes,
     Stop,
+    EndIfResting,
     ListQuestions,
     Answer,
     FollowPolicy,
@@ -91,6 +96,8 @@ class Keeper:
         recording.attach(self.context)
         self.listener = wire.listen(instance.socket)
         self.in_use = InUse(self.project)
+        self.resting = Resting(self.context, sandbox, self.guard, self.services)
+        self.context.watch(instance.folder, inotify.DELETE, self._on_removed)
 
     def serve(self, first: Channel) -> None:
         self._admit(first)
@@ -112,7 +119,7 @@ class Keeper:
     def _log_if_killed(self) -> None:
         """The last pane may leave before the spawner's end is reported, but its socket has closed by then."""
         has_died = process.wait_for_any([self.sandbox.pidfd, self.sandbox.spawner.fileno()], 0)
-        if has_died and not self.panes.retired and not self.guard.tampering.cause:
+        if has_died and self.resting.since is None and not self.panes.retired and not self.guard.tampering.cause:
             self.context.log.add("helper", FAILED, "autoiso-spawner", "it died, and the sandbox ended with it")
 
     def _hear_spawner(self) -> None:
@@ -129,6 +136,10 @@ class Keeper:
         message, fds = client.receive_with_fds(*_REQUESTS)
         try:
             match message:
+                case Join() | Stop() | EndIfResting() | FollowPolicy() if not self._is_awake_for(message):
+                    self._end()
+                    if not isinstance(message, Join):  # A launcher whose keeper hangs up starts a new sandbox.
+                        client.send(Done([]))
                 case Join() if len(fds) == 1 and not self.panes.retired:
                     self._join(client, message, fds[0])
                 case Hold(markers) if not self.panes.retired:
@@ -149,6 +160,38 @@ class Keeper:
         finally:
             for fd in fds:
                 os.close(fd)
+
+    def _is_awake_for(self, message: FromHost) -> bool:
+        if self.resting.since is not None and isinstance(message, Join) and self.resting.wake(message):
+            self.guard.is_resting = False
+        return self.resting.since is None
+
+    def _rest(self) -> list[str] | None:
+        """Returns notices, or None if the sandbox must end instead."""
+        has_lasting_policy = not (self.panes.is_outdated or self.live)
+        notices = (
+            self.resting.begin()
+            if has_lasting_policy and not self.panes.retired and not self.guard.tampering.cause
+            else None
+        )
+        if notices is not None:
+            self.guard.is_resting = True
+            self.recording.rest()
+            self.loop.later(rest.SECONDS, self._end_if_rested)
+            self._nudge_siblings()
+        return notices
+
+    def _end_if_rested(self) -> None:
+        if self.resting.since is not None:
+            if (left := self.resting.since + rest.SECONDS - time.monotonic()) > 0:
+                self.loop.later(left, self._end_if_rested)
+            else:
+                self._end()
+
+    def _on_removed(self, _: inotify.Event) -> None:
+        """The runtime folder goes at logout, and nothing could reach this sandbox again."""
+        if self.resting.since is not None and not files.exists(self.instance.socket):
+            self._end()
 
     def _pass_on(self, client: Channel, reply: Done | Refused) -> None:
         if client in self.clients:
@@ -181,6 +224,7 @@ class Keeper:
         is_stopped = process.is_stopped(self.sandbox.pid)
         if is_stopped or not self.sandbox.spawner.send(ForkMonitor(), [monitor_end], seconds=0):
             raise Refusal("the project's sandbox does not answer", "End it with `autoiso stop`.")
+        self.resting.note(pane)
         offer, self.first_notices = Joined(self.first_notices, {}), []
         self._record_start(client, pane, offer)
         # So do the services. The guard's answer is heard only after this returns.
@@ -269,11 +313,16 @@ class Keeper:
             self.recording.end(pane, goodbye.status if goodbye else -1, partial(see_off, "recorder"))
         if not self.panes.joined:
             self.in_use.release()
-        if not self.clients and not self._must_linger():
+        if self.resting.since is not None:
+            see_off("guard", [])
+        elif not self.clients and not self._keeps_its_jobs():
             self._name_ended_jobs(pane, notices)
-            ended = self._end()
-            awaited.discard("recorder")
-            see_off("guard", ended)
+            if (swept := self._rest()) is None:
+                swept = self._end()
+                awaited.discard("recorder")
+            elif pane and pane.terminal:
+                self._close_terminal(pane, lambda _: None)
+            see_off("guard", swept)
         elif pane:
             self._close_terminal(pane, on_guarded)
         else:
@@ -293,7 +342,7 @@ class Keeper:
             if pane.tmux and pane.tmux.leader == pane.pid:
                 Pane(pane.tmux).flash(notices[-1])
 
-    def _must_linger(self) -> bool:
+    def _keeps_its_jobs(self) -> bool:
         """Background jobs live as long as any sandbox of the project has a pane."""
         return self.in_use.is_taken_elsewhere() and not self.panes.retired and self.sandbox.has_processes()
 
@@ -311,7 +360,10 @@ class Keeper:
         notices = self.guard.finish()
         self.recording.finish()
         self.instance.remove()
-        for sibling in Instance.all(self.project):
-            if keeper := KeeperClient.connect(sibling.socket):
-                keeper.close()  # A client that leaves makes it look again at whether to linger.
+        self._nudge_siblings()
         return notices
+
+    def _nudge_siblings(self) -> None:
+        for sibling in Instance.all(self.project):
+            if sibling.name != self.instance.name and (keeper := KeeperClient.connect(sibling.socket)):
+                keeper.close()  # A client that leaves makes it look again at whether its jobs may go on.

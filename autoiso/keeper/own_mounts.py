@@ -5,6 +5,7 @@ import os
 
 from autoiso.base import files, paths
 from autoiso.bubblewrap.view import Kind, Mount
+from autoiso.keeper import accounts
 from autoiso.plan.plan import Plan
 from autoiso.services.registry import SERVICES
 from autoiso.state.instances import Instance
@@ -31,6 +32,9 @@ def _stand_in(instance: Instance, path: str) -> str:
 
 
 def write_files(plan: Plan, instance: Instance) -> None:
+    for path, text in accounts.additions().items():
+        plan.view.add(Mount(Kind.SUPPLIED, paths.real(path), "your account", _stand_in(instance, path)))
+        files.write(_stand_in(instance, path), os.fsencode(text), 0o644, durable=False)
     info = json.dumps({"project": plan.location.project}).encode()
     files.write(f"{instance.folder}/sandbox.json", info, durable=False)
     for path, content in plan.home.stand_ins.items():

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from autoiso.base.pane_messages import Join
 from autoiso.base.wire import Channel, FromHost
-from autoiso.checkpoints.messages import Alert, Progress, Recorded, RunBegins, RunEnds
+from autoiso.checkpoints.messages import Alert, Progress, Recorded, Rests, RunBegins, RunEnds
 from autoiso.linux import helpers, process
 from autoiso.plan.plan import Plan
 from autoiso.state.log import FAILED
@@ -69,6 +69,9 @@ class Recording:
         ended = RunEnds(pane.pid, status, noted("hosts", start), noted("credentials", start), noted("refusals", start))
         self._ask(ended, lambda reply: answer(reply.notices))
         self.context.loop.later(_END_SECONDS, lambda: answer([]))
+
+    def rest(self) -> None:
+        self.channel.send(Rests(), seconds=0)
 
     def finish(self) -> None:
         """Takes the answers that come soon. The loop has stopped."""

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from autoiso.base import crashes, paths
 from autoiso.base.errors import Refusal, unsupported_platform
-from autoiso.base.session_messages import Crashed, SpawnerReady
+from autoiso.base.session_messages import Crashed, EndJobs, SpawnerReady
 from autoiso.base.wire import Channel
 from autoiso.bubblewrap import arguments, support, system
 from autoiso.bubblewrap.view import Kind, Mount
@@ -18,6 +18,7 @@ from autoiso.linux.process import wait_for_any, wait_readable
 from autoiso.project import programs
 
 _START_TIMEOUT_SECONDS = 30
+_ENDED_FIRST = "300"  # When the machine runs out of memory, the kernel then chooses a program of the sandbox.
 _SPAWNER = """
 import sys
 sys.path.insert(0, sys.argv[1])
@@ -36,7 +37,7 @@ class Sandbox:
         self.own_network = own_network
         program = support.bubblewrap()
         self.spawner, spawner_end = Channel.pair()
-        self._complaints, self._info, options = (os.memfd_create(n) for n in ("stderr", "info", "options"))
+        self._complaints, self._info, options = (process.memory_file(n) for n in ("stderr", "info", "options"))
         os.pwrite(options, os.fsencode("\0".join([*arguments.for_mounts(planned, own_network), ""])), 0)
         syscall_filter = seccomp.compile_filter()
         # bubblewrap reads this once the mounts are made, and closes it.
@@ -56,6 +57,8 @@ class Sandbox:
         try:
             os.dup2(self._complaints, 2)
             os.setpgid(0, 0)
+            with suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
+                file.write(_ENDED_FIRST)
             self.layers.enter()
             for fd in fds:
                 os.set_inheritable(fd, True)
@@ -68,7 +71,7 @@ class Sandbox:
 
     def wait_until_mounted(self) -> None:
         """From here on the guard can work, while the spawner's Python starts."""
-        exited = os.pidfd_open(self.bubblewrap_pid)
+        exited = process.open_pidfd(self.bubblewrap_pid)
         is_mounted = self._mounting in wait_for_any([self._mounting, exited], _START_TIMEOUT_SECONDS)
         os.close(self._mounting)
         os.close(exited)
@@ -108,7 +111,7 @@ class Sandbox:
             self.pid = int(json.loads(os.pread(self._info, 1 << 16, 0))["child-pid"])
         except (ValueError, KeyError):
             raise _not_isolated("reported no sandbox") from None
-        self.pidfd = os.pidfd_open(self.pid)
+        self.pidfd = process.open_pidfd(self.pid)
         self.root = os.open(f"/proc/{self.pid}/root", os.O_PATH)
         self.namespaces = {kind: namespaces.open_of(self.pid, kind) for kind in ("mnt", "net", "pid", "user")}
 
@@ -128,6 +131,18 @@ class Sandbox:
     def has_processes(self) -> bool:
         """The spawner does not count."""
         return sum(name.isdigit() for name in os.listdir(f"/proc/self/fd/{self.root}/proc")) > 1
+
+    def end_jobs(self) -> bool:
+        """Returns whether nothing is left but the spawner."""
+        self.spawner.send(EndJobs())
+        return self.spawner.receive(SpawnerReady, seconds=2 * GRACE_SECONDS) is not None
+
+    def has_current_mounts(self) -> bool:
+        """A folder that the host has replaced would still show as it was."""
+        try:
+            return all(os.path.samestat(os.lstat(m.source), m.status) for m in self.planned if m.status)
+        except OSError:
+            return False
 
     def end(self) -> None:
         """The spawner hangs up on what still runs. A hostile one is killed, and everything with it."""

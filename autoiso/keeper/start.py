@@ -6,7 +6,7 @@ import resource
 import signal
 from typing import TYPE_CHECKING
 
-from autoiso.base import files, paths
+from autoiso.base import files
 from autoiso.base.errors import Refusal
 from autoiso.base.keeper_messages import Hold
 from autoiso.base.pane_messages import Done, Refused
@@ -16,6 +16,7 @@ from autoiso.keeper import home_copies, mount_points, own_mounts, writable
 from autoiso.keeper.layers import Layers
 from autoiso.keeper.recording import Recording
 from autoiso.keeper.sandbox import Sandbox
+from autoiso.launcher import resting
 from autoiso.launcher.join import LaunchRequest
 from autoiso.launcher.keeper_client import GUARDED_SECONDS, KeeperClient
 from autoiso.linux import process
@@ -25,7 +26,7 @@ from autoiso.policy.evaluate import Evaluation
 from autoiso.policy.model import Consent
 from autoiso.project import resolve
 from autoiso.rules.keys import Key
-from autoiso.state import approvals, path_sets, renames
+from autoiso.state import approvals, renames
 from autoiso.state.instances import Instance, SandboxInfo, project_lock
 from autoiso.state.tickets import Ticket
 
@@ -78,6 +79,8 @@ def _evaluate(request: LaunchRequest) -> tuple[LaunchRequest, Evaluation]:
 def _provide(request: LaunchRequest) -> "Keeper | KeeperClient":
     request, evaluation = _evaluate(request)
     project = request.location.project
+    # A resting sandbox with a valid ticket never gets here, so one of this project is out of date.
+    resting.make_room(project, home.owner_of(request.location))
     renames.follow(project)
     plan = make_plan(evaluation)
     wanted = evaluation.sandbox_id()
@@ -133,9 +136,10 @@ def _start(plan: Plan, new_id: str) -> tuple[Instance, "Keeper"]:
         # These load while bubblewrap and the spawner start.
         from autoiso.keeper import shebangs
         from autoiso.keeper.keeper import Keeper
+        from autoiso.keeper.own_remotes import note_remotes
 
         shebangs.install()
-        _note_remotes(project)
+        note_remotes(project)
         # This comes after bubblewrap's fork, so that panes keep the user's limit.
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
@@ -150,14 +154,3 @@ def _start(plan: Plan, new_id: str) -> tuple[Instance, "Keeper"]:
     except BaseException:
         instance.remove()  # The spawner exits when this process does.
         raise
-
-
-def _note_remotes(project: str) -> None:
-    """A new remote is the person's own unless a sandbox of this project, or of one above it, may have added it."""
-    from autoiso.project import remotes
-    from autoiso.state.answers import Answers
-    from autoiso.state.journal import Journal
-
-    above = paths.lineage(project or "/")[1:]
-    persons_own = not Journal.all(project) and not any(folder in path_sets.WRITABLE for folder in above)
-    Answers(project).note_remotes((remote.url for remote in remotes.of_project(project)), persons_own)

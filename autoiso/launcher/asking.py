@@ -20,7 +20,7 @@ def ask(streams: Streams, keeper: Channel, question_id: str) -> list[FromHost | 
         argv = [programs.own("autoiso"), "requests", "--popup", question_id]
         onto_streams = [(os.POSIX_SPAWN_DUP2, terminal, fd) for fd in range(3)]
         pid = os.posix_spawn(argv[0], argv, os.environ, file_actions=onto_streams)
-        ended, patience = os.pidfd_open(pid), _LAST_WORDS_SECONDS
+        ended, patience = process.open_pidfd(pid), _LAST_WORDS_SECONDS
         while process.wait_for_any([keeper.fileno(), ended], _PATIENCE_SECONDS)[:1] == [keeper.fileno()]:
             message = keeper.receive(Ask, HangUp, Switch, Staleness, Notice, TypedInto)
             if isinstance(message, Ask):

@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from autoiso.linux import mounts
+from autoiso.linux import mounts, process
 
 
 def error(number: int) -> OSError:
@@ -121,7 +121,7 @@ class HeldFolder:
 
 
 def in_memory(content: bytes, mode: int = 0o644) -> int:
-    fd = os.memfd_create("autoiso")
+    fd = process.memory_file("autoiso")
     os.pwrite(fd, content, 0)
     os.fchmod(fd, mode | 0o600)
     return fd

@@ -9,7 +9,7 @@ _LIBRARIES = ("libfuse3.so.3", "libfuse3.so.4")
 
 
 def library() -> str | None:
-    return next((name for name in _LIBRARIES if libc.can_load(name)), None)
+    return next(filter(None, map(libc.find_library, _LIBRARIES)), None)
 
 
 def missing() -> str | None:

@@ -7,6 +7,7 @@ import struct
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.syscall.restype = ctypes.c_long
 
+_PR_SET_DUMPABLE = 4
 _AT_FDCWD, _STATX_BTIME = -100, 0x800
 
 Argument = int | bytes | None
@@ -26,12 +27,25 @@ def syscall(number: int, *arguments: Argument) -> int:
     return call("syscall", number, *arguments)
 
 
-def can_load(library: str) -> bool:
-    try:
-        ctypes.CDLL(library)
-    except OSError:
-        return False
-    return True
+def find_library(name: str) -> str | None:
+    """NixOS has no library on the loader's path."""
+    for folder in (
+        "",
+        "/run/current-system/sw/lib/",
+        f"/etc/profiles/per-user/{os.environ.get('USER')}/lib/",
+        os.path.expanduser("~/.nix-profile/lib/"),
+    ):
+        try:
+            ctypes.CDLL(folder + name)
+        except OSError:
+            continue
+        return folder + name
+    return None
+
+
+def forbid_tracing() -> None:
+    """No process without capabilities can then read or change this one."""
+    call("prctl", _PR_SET_DUMPABLE, 0, 0, 0, 0)
 
 
 def birth_time(path: str) -> int:

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from autoiso.base.errors import unsupported_platform
-from autoiso.linux import helpers
+from autoiso.linux import helpers, process, seccomp
 
 TEST, TEST_WRITABLE, OPEN, WRITE, RUN = "test", "test-writable", "open", "write", "run"
 
@@ -41,7 +41,7 @@ def run(argv: list[str], env: dict[str, str], fds: list[int], answer: Callable[[
     Raises TimeoutError after `seconds`.
     """
     deadline = time.monotonic() + seconds
-    library = ctypes.CDLL("libseccomp.so.2")
+    library = seccomp.library()
     numbers = {name: library.seccomp_syscall_resolve_name(name.encode()) for name in _PATH_FIRST + _FOLDER_FIRST}
     names = {number: name for name, number in numbers.items() if number >= 0}
     ours, theirs = socket.socketpair()
@@ -51,7 +51,7 @@ def run(argv: list[str], env: dict[str, str], fds: list[int], answer: Callable[[
             socket.send_fds(theirs, [b"."], [_load_filter(library, list(names))])
             for target, fd in enumerate([fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, len(fds)) for fd in fds]):
                 os.dup2(fd, target)
-            os.closerange(len(fds), os.sysconf("SC_OPEN_MAX"))
+            process.close_all_but(list(range(len(fds))))
             signal.signal(signal.SIGPIPE, signal.SIG_DFL)
             os.execve(argv[0], argv, env)
         except OSError:
@@ -65,7 +65,7 @@ def run(argv: list[str], env: dict[str, str], fds: list[int], answer: Callable[[
         opened += socket.recv_fds(ours, 1, 1)[1]
         if not opened:
             raise unsupported_platform("a bash marker needs seccomp notifications, which are unavailable here", _HINT)
-        opened.append(os.pidfd_open(pid))
+        opened.append(process.open_pidfd(pid))
         _serve(opened[0], opened[1], names, answer, deadline)
     finally:
         os.kill(pid, signal.SIGKILL)

@@ -97,3 +97,13 @@ def detach(folder: int, name: str) -> None:
         libc.call("umount2", os.fsencode(name), _DETACH | _NO_FOLLOW)
     finally:
         os.chdir("/")
+
+
+def resize(mount: int, size: int) -> None:
+    """Sets the most bytes that a tmpfs holds."""
+    context = libc.syscall(_FSPICK, mount, b"", _CLOEXEC | _FSPICK_EMPTY_PATH)
+    try:
+        libc.syscall(_FSCONFIG, context, _SET_STRING, b"size", str(size).encode(), 0)
+        libc.syscall(_FSCONFIG, context, _RECONFIGURE, None, None, 0)
+    finally:
+        os.close(context)

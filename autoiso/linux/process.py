@@ -14,6 +14,7 @@ else:
 # Indexes into `stat_fields`.
 STATE, PARENT, TERMINAL, FOREGROUND, START_TIME, ARGUMENTS_START, ARGUMENTS_END = 0, 1, 4, 5, 19, 45, 46
 _PTS_MAJOR = 136
+_PIDFD_SEND_SIGNAL, _PIDFD_OPEN, _MFD_CLOEXEC = 424, 434, 1
 _LOOK_EVERY_SECONDS = 0.25
 
 
@@ -55,12 +56,51 @@ def set_title(title: str) -> None:
 
 
 def close_all_but(kept: list[int]) -> None:
-    """The standard streams stay too."""
-    start = 3
-    for fd in [*sorted(kept), 2**31 - 1]:
-        if fd > start:
-            os.closerange(start, fd)
-        start = max(start, fd + 1)
+    """The standard streams stay too. Where Python lacks close_range, `os.closerange` would try every number."""
+    for fd in {*map(int, os.listdir("/proc/self/fd"))} - {0, 1, 2, *kept}:
+        os.closerange(fd, fd + 1)
+
+
+# Pythons that were built against an old C library, as conda-forge's and uv's are, lack the next three calls.
+
+
+def open_pidfd(pid: int) -> int:
+    if hasattr(os, "pidfd_open"):
+        return os.pidfd_open(pid)
+    from autoiso.linux import libc
+
+    return libc.syscall(_PIDFD_OPEN, pid, 0)
+
+
+def signal_by_pidfd(pidfd: int, number: int) -> None:
+    if hasattr(signal, "pidfd_send_signal"):
+        signal.pidfd_send_signal(pidfd, number)
+    else:
+        from autoiso.linux import libc
+
+        libc.syscall(_PIDFD_SEND_SIGNAL, pidfd, number, None, 0)
+
+
+def memory_file(name: str) -> int:
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create(name)
+    from autoiso.linux import libc
+
+    return libc.call("memfd_create", name.encode(), _MFD_CLOEXEC)
+
+
+def find_by_arguments(arguments: list[str]) -> int | None:
+    """The newest of the user's processes that was given these, whatever it calls itself."""
+    wanted = os.fsencode("\0".join(["", *arguments, ""]))
+    for pid in sorted(map(int, filter(str.isdigit, os.listdir("/proc"))), reverse=True):
+        try:
+            if read_proc(pid, "cmdline").endswith(wanted) and f"\nUid:\t{os.getuid()}\t".encode() in read_proc(
+                pid, "status"
+            ):
+                return pid
+        except OSError:
+            continue
+    return None
 
 
 def signal_pipe(signals: "list[int]") -> int:
@@ -127,7 +167,7 @@ def wait_for_answer(fd: int, pid: int, seconds: float) -> bool:
 def kill(pidfd: int, seconds: float = 5) -> None:
     """Ends a process, and waits until it is gone."""
     try:
-        signal.pidfd_send_signal(pidfd, signal.SIGKILL)
+        signal_by_pidfd(pidfd, signal.SIGKILL)
     except ProcessLookupError:
         return
     wait_readable(pidfd, seconds)
@@ -136,7 +176,7 @@ def kill(pidfd: int, seconds: float = 5) -> None:
 def wait_or_kill(child: int, seconds: float) -> int:
     """Returns a child's exit status, or minus the signal that ended it."""
     try:
-        pidfd = os.pidfd_open(child)
+        pidfd = open_pidfd(child)
     except ProcessLookupError:
         return 0  # SIGCHLD is ignored, so the kernel has reaped it and kept no status.
     try:

@@ -6,6 +6,7 @@ import os
 import termios
 
 from autoiso.base.errors import unsupported_platform
+from autoiso.linux import libc, process
 
 # ptrace, unshare, mount and pivot_root stay: debuggers and nested sandboxes need them.
 _DENIED = (
@@ -40,13 +41,13 @@ class _Comparison(ctypes.Structure):
     )
 
 
-def _library() -> ctypes.CDLL:
-    try:
-        library = ctypes.CDLL("libseccomp.so.2")
-    except OSError:
-        raise unsupported_platform("libseccomp is not installed") from None
-    library.seccomp_init.restype = ctypes.c_void_p
-    return library
+def library() -> ctypes.CDLL:
+    path = libc.find_library("libseccomp.so.2")
+    if path is None:
+        raise unsupported_platform("libseccomp is not installed")
+    loaded = ctypes.CDLL(path)
+    loaded.seccomp_init.restype = ctypes.c_void_p
+    return loaded
 
 
 def _check(result: int) -> None:
@@ -56,17 +57,26 @@ def _check(result: int) -> None:
 
 def compile_filter() -> int:
     """A descriptor that holds the BPF program, as bubblewrap's --seccomp takes it."""
-    library = _library()
-    context = ctypes.c_void_p(library.seccomp_init(_ALLOW))
+    seccomp = library()
+    context = ctypes.c_void_p(seccomp.seccomp_init(_ALLOW))
 
     def deny(name: str, error: int, *comparisons: _Comparison) -> None:
-        number = library.seccomp_syscall_resolve_name(name.encode())
+        number = seccomp.seccomp_syscall_resolve_name(name.encode())
         if number != -1 or comparisons:  # -1: newer than this libseccomp
             array = (_Comparison * len(comparisons))(*comparisons)
-            _check(library.seccomp_rule_add_array(context, _FAIL_WITH | error, number, len(array), array))
+            _check(seccomp.seccomp_rule_add_array(context, _FAIL_WITH | error, number, len(array), array))
 
+    def deny_vsock() -> None:
+        """vsock reaches the hypervisor, whatever the network namespace."""
+        deny("socket", errno.EAFNOSUPPORT, _Comparison(0, _MASKED_EQUAL, _LOW_32_BITS, _AF_VSOCK))
+
+    # A filter cannot see the family in 32-bit x86's socketcall, and so refuses them all. A rule holds only for the
+    # ABIs that were added before it, so on a machine with no hypervisor to reach, those programs keep their network.
+    has_vsock = os.path.exists("/sys/class/misc/vsock")
+    if not has_vsock:
+        deny_vsock()
     for abi in _OTHER_ABIS.get(os.uname().machine, []):
-        _check(library.seccomp_arch_add(context, library.seccomp_arch_resolve_name(abi.encode())))
+        _check(seccomp.seccomp_arch_add(context, seccomp.seccomp_arch_resolve_name(abi.encode())))
     for name in _DENIED.split():
         deny(name, errno.EPERM)
     for name in _ABSENT.split():
@@ -75,11 +85,11 @@ def compile_filter() -> int:
     # request's high 32 bits, so the comparison must too (CVE-2019-10063).
     for request in (termios.TIOCSTI, _TIOCLINUX):
         deny("ioctl", errno.EPERM, _Comparison(1, _MASKED_EQUAL, _LOW_32_BITS, request))
-    # vsock reaches the hypervisor, whatever the network namespace.
-    deny("socket", errno.EAFNOSUPPORT, _Comparison(0, _MASKED_EQUAL, _LOW_32_BITS, _AF_VSOCK))
+    if has_vsock:
+        deny_vsock()
 
-    fd = os.memfd_create("seccomp")
-    _check(library.seccomp_export_bpf(context, fd))
-    library.seccomp_release(context)
+    fd = process.memory_file("seccomp")
+    _check(seccomp.seccomp_export_bpf(context, fd))
+    seccomp.seccomp_release(context)
     os.lseek(fd, 0, os.SEEK_SET)
     return fd

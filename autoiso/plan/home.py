@@ -40,7 +40,7 @@ def _path_variables() -> dict[str, str]:
 
 def add_user_files(
     view: View, policy: Policy, owner: str, is_denied: Callable[[str], bool], may_deny_within: Callable[[str], bool]
-) -> tuple[Contents, Update | None]:
+) -> tuple[Contents, Update | None, str]:
     """There is no update if the private home already has everything."""
     mounts = sorted(mount[:4] for mount in view.by_path.values())
     facts = (code_stamp(), policy.identity(), sorted(_path_variables().items()), keyrings.has_ssh_agent(policy))
@@ -60,7 +60,7 @@ def add_user_files(
         trail = links.follow(source) if kind == Kind.READ_ONLY else None
         if trail is None or (trail.status and not trail.links):
             view.add(Mount(Kind(kind), path, origin, source, trail and trail.status))
-    return found, update
+    return found, update, key
 
 
 def variables_that_enter(view: View, found: Contents) -> list[str]:

@@ -30,6 +30,7 @@ class Plan(NamedTuple):
     frozen: dict[str, str]  # No grant makes these host paths writable.
     env: dict[str, str]
     notices: list[str]
+    home_key: str = ""  # By this, `contents.recall` tells whether the real home has changed since.
 
     @property
     def granted_roots(self) -> "GrantedRoots":
@@ -115,8 +116,8 @@ def make_plan(evaluation: Evaluation) -> Plan:
         evaluation, location, policy, view, owner, Contents.empty(), None, _hidden(policy), _frozen(), env, notices
     )
     guard_plain_paths(plan)
-    contents, update = home.add_user_files(view, policy, owner, plan.denies, plan.may_deny_within)
-    return plan._replace(home=contents, home_update=update, notices=notices + contents.notices)
+    contents, update, key = home.add_user_files(view, policy, owner, plan.denies, plan.may_deny_within)
+    return plan._replace(home=contents, home_update=update, home_key=key, notices=notices + contents.notices)
 
 
 def guard_plain_paths(plan: Plan) -> None:

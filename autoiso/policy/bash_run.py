@@ -7,7 +7,7 @@ import stat
 from autoiso.base import paths
 from autoiso.base.errors import Refusal
 from autoiso.bubblewrap import arguments
-from autoiso.linux import lookups, seccomp, walk
+from autoiso.linux import lookups, process, seccomp, walk
 from autoiso.linux.lookups import Lookup
 from autoiso.policy import bash_stand_ins
 from autoiso.policy.bash_stand_ins import StandIns
@@ -85,7 +85,7 @@ class Run:
         if "PATH" in env:
             search_path += f":{env['PATH']}"
         variables = {"TMPDIR": bash_stand_ins.SCRATCH} | env | {"PATH": search_path}
-        fds = [*(os.memfd_create(name) for name in ("stdin", "stdout", "stderr")), seccomp.compile_filter()]
+        fds = [*(process.memory_file(name) for name in ("stdin", "stdout", "stderr")), seccomp.compile_filter()]
         try:
             os.pwrite(fds[0], os.fsencode("".join(f"{name}={value}\0" for name, value in variables.items())), 0)
             lookups.run(argv, {}, fds, self._answer, TIMEOUT_SECONDS)

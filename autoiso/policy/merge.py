@@ -6,7 +6,7 @@ from typing import assert_never
 from autoiso.base import paths
 from autoiso.base.errors import Refusal
 from autoiso.policy import expand, profiles, providers, switches
-from autoiso.policy.model import Access, ApiKey, CheckpointBudget, Grant, Policy
+from autoiso.policy.model import Access, ApiKey, CheckpointBudget, Grant, Limit, Policy
 from autoiso.policy.patterns import PatternList
 from autoiso.policy.switches import Consent, CredentialSwitch, NetworkSwitch
 from autoiso.project.resolve import Location
@@ -54,6 +54,7 @@ class Merger:
         self.programs: set[str] = set()
         self.shared_logins: dict[str, str] = {}
         self.checkpoints = CheckpointBudget()
+        self.limits: dict[Key, Limit] = {}
         # The ceiling caps the paths and variables that the user's own files add, and not the built-in ones.
         self.users_own: set[str] = set()
 
@@ -109,6 +110,7 @@ class Merger:
             programs=frozenset(self.programs),
             shared_logins=self.shared_logins,
             checkpoints=self.checkpoints,
+            limits=self.limits,
         )
         if self.only_project:
             policy = _only_project(policy)
@@ -195,8 +197,11 @@ class Merger:
                 self.programs.add(rule.text)
             case Key.HOME_LOGINS:
                 self._share_login(rule, base)
+            case Key.MEMORY | Key.PROCESSES | Key.CPU:
+                if key not in self.limits or _amount(rule) < self.limits[key].most:
+                    self.limits[key] = Limit(_amount(rule), rule.origin())
             case Key.CHECKPOINT_SIZE:
-                self.checkpoints = self.checkpoints._replace(size=int(rule.text[:-2]) * _UNITS[rule.text[-2:]])
+                self.checkpoints = self.checkpoints._replace(size=_amount(rule))
             case Key.CHECKPOINT_AGE:
                 self.checkpoints = self.checkpoints._replace(seconds=int(rule.text[:-1]) * _UNITS[rule.text[-1]])
             case Key.CHECKPOINTS_OFF:
@@ -246,6 +251,12 @@ class Merger:
             return expand.absolute(spelled, base, self.inputs)
         except expand.Unset:
             return ""
+
+
+def _amount(rule: Rule) -> int:
+    if isinstance(rule.value, int):
+        return rule.value * (100 if rule.key is Key.CPU else 1)
+    return int(rule.text[:-1]) if rule.key is Key.CPU else int(rule.text[:-2]) * _UNITS[rule.text[-2:]]
 
 
 def _only_project(policy: Policy) -> Policy:

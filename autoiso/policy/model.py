@@ -35,6 +35,11 @@ class ApiKey(NamedTuple):
     origin: Origin
 
 
+class Limit(NamedTuple):
+    most: int  # It counts bytes, processes, or hundredths of a core.
+    origin: Origin
+
+
 class CheckpointBudget(NamedTuple):
     size: int = 10_000_000_000
     seconds: int = 30 * 86400
@@ -63,6 +68,7 @@ class Policy(Value):
     programs: frozenset[str]
     shared_logins: Mapping[str, str]  # This has the agent, by the path of its login file.
     checkpoints: CheckpointBudget
+    limits: Mapping[Key, Limit]
     host_ceiling: tuple[str, ...] | None = None  # No answer to a prompt can allow a host beyond these.
 
     def is_in_project(self, path: str) -> bool:

@@ -101,6 +101,15 @@ class SetVariable(Permission):
         return f"unset ${self.name}" if self.value is None else f"set {self.name}={self.value}"
 
 
+class Limited(Permission):
+    key: Key
+    most: int
+
+    def describe(self) -> str:
+        amounts = {Key.MEMORY: f"{self.most // 10**6:,} MB", Key.CPU: f"{self.most}% of a core"}
+        return f"limit {self.key.word} to {amounts.get(self.key, f'{self.most:,}')}"
+
+
 class SharedLogin(Permission):
     agent: str
 
@@ -147,6 +156,8 @@ def of(policy: Policy) -> dict[Permission, Origin]:
         found[SetVariable(name, value)] = origin
     for name, origin in policy.env_unset.items():
         found[SetVariable(name, None)] = origin
+    for key, limit in policy.limits.items():
+        found[Limited(key, limit.most)] = limit.origin
     for agent in policy.shared_logins.values():
         found[SharedLogin(agent)] = Origin("autoiso wrap")
     for folder, origin in policy.whole.items():
@@ -174,7 +185,7 @@ def _reach(key: Key, switch: NetworkSwitch[str] | NetworkSwitch[int]) -> dict[Pe
 def describe_waiting(in_force: Policy, trusted: Policy) -> list[str]:
     """Returns a notice of what `autoiso trust` would change, if anything."""
     now, later = of(in_force), of(trusted)
-    if waiting := [each for each in later if each not in now and not isinstance(each, Covered)]:
+    if waiting := [each for each in later if each not in now and not isinstance(each, Covered | Limited)]:
         return [f"started without {_summary(waiting)}; review it with `autoiso trust`"]
     if lingering := [each for each in now if each not in later]:
         return [f"still in force until `autoiso trust`: {_summary(lingering)}"]

@@ -43,7 +43,7 @@ def require(name: str) -> str:
 def output(argv: list[str], env: dict[str, str], stdin: bytes = b"", seconds: float = 10) -> bytes | None:
     """What a program prints, or None if it fails or takes too long. Importing subprocess would cost a launch 5 ms."""
     deadline = time.monotonic() + seconds
-    source = os.memfd_create("stdin")
+    source = process.memory_file("stdin")
     os.pwrite(source, stdin, 0)
     read_end, write_end = os.pipe()
     with open(read_end, "rb", buffering=0) as pipe:

@@ -12,8 +12,8 @@ Json = dict[str, Any]
 
 def _item(item: Item) -> Json:
     text = {"type": "string", "pattern": f"^(?:{item.pattern})$"}
-    port = {"type": "integer", "minimum": 1, "maximum": schema.MAX_PORT}
-    return text if not item.accepts(1) else {"anyOf": [port, text]} if item.pattern else port
+    number = {"type": "integer", "minimum": item.numbers[0], "maximum": item.numbers[-1]}
+    return text if not item.accepts(item.numbers[0]) else {"anyOf": [number, text]} if item.pattern else number
 
 
 def _value(shape: Shape) -> Json:
@@ -24,7 +24,7 @@ def _value(shape: Shape) -> Json:
         names = {"pattern": f"^{schema.VARIABLE_NAME}$"}
         forms.append({"type": "object", "propertyNames": names, "additionalProperties": _item(shape.item)})
     elif shape.item:
-        forms.append({"type": "array", "items": _item(shape.item)})
+        forms.append(_item(shape.item) if shape.single else {"type": "array", "items": _item(shape.item)})
     return {"description": shape.meaning} | (forms[0] if len(forms) == 1 else {"anyOf": forms})
 
 

@@ -24,6 +24,9 @@ class Key(StrEnum):
     ENV_PASS = "env.pass"
     ENV_SET = "env.set"
 
+    MEMORY = "limits.memory"
+    PROCESSES = "limits.processes"
+    CPU = "limits.cpu"
     HOME_DOTFILES = "home.dotfiles"
     HOME_TOOLS = "home.tools"
     HOME_COMMANDS = "home.commands"
@@ -80,7 +83,8 @@ HOME_LISTS = (
     Key.HOME_FOLDERS,
     Key.HOME_PATH,
 )
+LIMITS = (Key.MEMORY, Key.PROCESSES, Key.CPU)
 # A rule with one of these keys never grants, so it applies without approval.
-ONLY_RESTRICTING = (Key.DENY, Key.PROTECT, Key.ONLY_PROJECT, Key.ENV_UNSET)
+ONLY_RESTRICTING = (Key.DENY, Key.PROTECT, Key.ONLY_PROJECT, Key.ENV_UNSET, *LIMITS)
 # A rule with one of these keys can take something away, so it stays in force if it leaves its marker.
 RESTRICTING = (Key.USE, Key.API_KEY, Key.READ, Key.BIND_READ, *ONLY_RESTRICTING, *SWITCHES)

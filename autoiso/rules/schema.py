@@ -8,14 +8,17 @@ from autoiso.rules.keys import Key
 
 
 class Item(NamedTuple):
-    """One entry of a list or a table. With no pattern, it is a port."""
+    """One entry of a list or a table. With no pattern, it is a whole number."""
 
     expected: str
     pattern: str = ""  # Editors use it too, so it must mean the same in Python and in JavaScript.
+    numbers: range = range(1, 65536)
 
     def accepts(self, value: object) -> bool:
         if not self.pattern:
-            return type(value) is int and 0 < value <= MAX_PORT
+            return type(value) is int and value in self.numbers
+        if self is _CORES and type(value) is int:
+            return value in self.numbers
         if self is _PUBLISHED:
             return _PORT.accepts(value) or (isinstance(value, str) and hosts.address_and_port(value) is not None)
         if self in (_HOST, _EXACT_HOST) and not (isinstance(value, str) and hosts.parse(value)):
@@ -35,7 +38,6 @@ class Shape(NamedTuple):
     single: bool = False  # It takes one item, and no list of them.
 
 
-MAX_PORT = 65535
 VARIABLE_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 _PATH = Item("a path of 1 to 4,096 characters", r"[^\x00]{1,4096}")
 _PATTERN = Item("a path or gitignore pattern on one line", r"(?!!?\s*$)[^\x00\n\r]{1,4096}")
@@ -48,6 +50,9 @@ _STRING = Item("a string", r"[^\x00]{0,65536}")
 _PROFILE = Item("a profile's name", r"\w[\w.-]{0,63}")
 _PROGRAM = Item("a program's name", r"\w[\w.+-]*")
 _FOLDER = Item('a path that starts with "/" or "~/"', r"~|~?/[^\x00]{0,4096}")
+_SIZE = Item('a size such as "500MB" or "10GB"', r"[1-9]\d{0,5} ?[MGT]B")
+_PROCESSES = Item("a number from 10 to 4194304", numbers=range(10, (1 << 22) + 1))
+_CORES = Item('a number of cores, or a share of one such as "50%"', r"[1-9]\d{0,5}%", range(1, 4097))
 
 
 def _paths(meaning: str) -> Shape:
@@ -96,6 +101,11 @@ MARKER = {
     Key.ALL_KEYS: _credential("API keys, and logins for package indexes"),
     Key.ENV_PASS: _variables("Variables that keep the host's value."),
     Key.ENV_SET: _settings("Variables to set."),
+    Key.MEMORY: Shape("The most memory that the whole sandbox uses.", _SIZE.expected, _SIZE, single=True),
+    Key.PROCESSES: Shape(
+        "The most processes and threads in the sandbox.", _PROCESSES.expected, _PROCESSES, single=True
+    ),
+    Key.CPU: Shape("The most processor time that the sandbox uses.", _CORES.expected, _CORES, single=True),
 }
 
 MARKER[Key.API_KEY] = Shape("Keys that the broker adds to requests, by variable.", "a table, such as [keys.MY_API_KEY]")
@@ -118,7 +128,6 @@ PROFILE = MARKER | {
     Key.HOME_ENV: _variables("Variables that pass, without any password in a URL."),
 }
 
-_SIZE = Item('a size such as "500MB" or "10GB"', r"[1-9]\d{0,5} ?[MGT]B")
 _AGE = Item('an age such as "12h" or "30d"', r"[1-9]\d{0,4} ?[hd]")
 # No profile takes these, since a marker can name one.
 CONFIG = PROFILE | {
@@ -131,7 +140,7 @@ CONFIG = PROFILE | {
 LIMITS = (Key.READ, Key.WRITE, Key.DEVICES, Key.PUBLISH, Key.ENV_PASS)
 
 ADMIN = {
-    **{key: MARKER[key] for key in (Key.DENY, Key.PROTECT, *keys.SWITCHES)},
+    **{key: MARKER[key] for key in (Key.DENY, Key.PROTECT, *keys.SWITCHES, *keys.LIMITS)},
     **{key: MARKER[key]._replace(whole=True) for key in LIMITS},
     **{
         key: Shape("Whether it is allowed.", "true or false", words=(True, False))

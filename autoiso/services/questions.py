@@ -105,9 +105,10 @@ class Questions:
         return None
 
     def store_unanswered(self) -> None:
-        """The sandbox has ended."""
+        """Nothing runs in the sandbox any more."""
         for question in self.waiting():
             self._store(question)
+            self.answer(question.id, NO)
 
     def _store(self, question: Question) -> None:
         from autoiso.state import requests

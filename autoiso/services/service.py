@@ -41,6 +41,13 @@ class Service:
         """Returns notices for a pane whose command has ended."""
         return []
 
+    def can_rest(self) -> bool:
+        """Whether the sandbox may wait for another pane, instead of ending."""
+        return True
+
+    def set_resting(self, is_resting: bool) -> None:
+        """A resting sandbox has no program, and wakes as a new one would start."""
+
     def follow_policy(self) -> None:
         """The context has a new plan."""
 

@@ -41,6 +41,7 @@ class Instance:
         self.folder = f"{_folder()}/{name}"
         self.socket = f"{self.folder}/keeper.sock"
         self.services = f"{self.folder}/services"  # The sandbox sees this folder.
+        self.resting_file = f"{self.folder}/resting"  # It exists while the sandbox waits for another pane.
         self.ticket = f"{self.folder}/ticket"  # With this, a pane that the sandbox opens joins no other one.
 
     @classmethod
@@ -61,6 +62,10 @@ class Instance:
     @property
     def first_sandbox_id(self) -> str:
         return self.name.split(".")[1]
+
+    @property
+    def is_resting(self) -> bool:
+        return os.path.exists(self.resting_file)
 
     def save_info(self, info: SandboxInfo) -> None:
         files.write(f"{self.folder}/info.json", json.dumps(info.fields()).encode(), durable=False)

@@ -80,6 +80,15 @@ class Journal:
         self.covered = {moved(path): inode for path, inode in self.covered.items()}
         self.host_run = {moved(path): entry for path, entry in self.host_run.items()}
 
+    def close(self) -> None:
+        """Nothing is owed any more, but the lock stays with its holder."""
+        files.remove(self.file)
+        self._saved = b""
+
+    def begin_again(self) -> None:
+        self.started = time.clock_gettime_ns(_CLOCK_REALTIME_COARSE)
+        self.git_files, self.places = {}, set()
+
     def remove(self) -> None:
         files.remove(self.file)
         files.remove(f"{self.file}.lock")

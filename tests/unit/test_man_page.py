@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from autoiso.cli.app import app
+from autoiso.cli.app import make_app
 
 CHECKOUT = Path(__file__).parents[2]
 GENERATOR = runpy.run_path(str(CHECKOUT / "tools/man/generate.py"))
@@ -17,7 +17,7 @@ def test_the_committed_page_is_up_to_date():
 def test_the_page_has_exactly_the_commands_and_options_that_typer_shows():
     entries = GENERATOR["page"]().replace(r"\-", "-").split(".SH COMMANDS")[1].split(".TP\n\\fBautoiso ")[1:]
     documented = {entry.partition("\\")[0]: entry for entry in entries}
-    commands = {name: each for name, each in typer.main.get_command(app).commands.items() if not each.hidden}
+    commands = {name: each for name, each in typer.main.get_command(make_app()).commands.items() if not each.hidden}
     assert documented.keys() == commands.keys()
     for name, command in commands.items():
         for parameter in command.params:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import typer
 from typer.models import ArgumentInfo, OptionInfo
 
-from autoiso.cli.app import app
+from autoiso.cli.app import make_app
 from autoiso.launcher import options
 
 TEMPLATE = Path(__file__).with_name("autoiso.1.in")
@@ -144,9 +144,9 @@ def page() -> str:
     synopsis.append(f"{bold('autoiso')} {italic('COMMAND')} [{italic('OPTIONS')}]")
     sections = {
         "SYNOPSIS": synopsis,
-        "OPTIONS": listed(parameters_of(app.registered_callback.callback)),
+        "OPTIONS": listed(parameters_of(make_app().registered_callback.callback)),
         "LAUNCHERS": launchers,
-        "COMMANDS": command_entries(app),
+        "COMMANDS": command_entries(make_app()),
     }
     return re.sub(r"(?m)^@(\w+)@$", lambda match: "\n".join(sections[match[1]]), TEMPLATE.read_text())
 

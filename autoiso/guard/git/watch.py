@@ -184,6 +184,14 @@ class LiveSweep(Sweep):
             if os.path.isdir(folder) and not self.masks.view.shows_host(folder):
                 self.notices.append(f"git borrows objects from a hidden folder; grant it: autoiso allow {folder}")
 
+    def is_disturbed_by(self, events: list[Event]) -> bool:
+        return bool(self.triggers.fired(events)) or any(
+            event.mask & inotify.OVERFLOW
+            or event.path in self.views.mounted
+            or (event.folder in self.watched and event.name in _OBEYED and event.name != "index")
+            for event in events
+        )
+
     def on_events(self, events: list[Event]) -> None:
         was_idle = not self.pending_roots and not self.pending_git_dirs
         roots = self.triggers.fired(events)

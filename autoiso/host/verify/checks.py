@@ -8,7 +8,16 @@ import time
 
 from autoiso.base import errors, files, paths
 from autoiso.bubblewrap.view import Kind
-from autoiso.host.verify.throwaway import PYTHON, SECRET, Check, Failed, NotTestable, Throwaway, program
+from autoiso.host.verify.throwaway import (
+    PATIENCE_SECONDS,
+    PYTHON,
+    SECRET,
+    Check,
+    Failed,
+    NotTestable,
+    Throwaway,
+    program,
+)
 from autoiso.keeper import own_mounts
 from autoiso.linux.process import wait_readable
 from autoiso.plan.plan import make_plan
@@ -62,7 +71,7 @@ def _restart(place: Throwaway) -> str:
         shell.terminate()
         os.close(master)
         os.close(slave)
-        shell.wait(timeout=8)
+        shell.wait(timeout=PATIENCE_SECONDS)
     return "a running pane keeps its policy, and gets the new one on restart"
 
 
@@ -152,7 +161,7 @@ def _project_mounts(_: Throwaway) -> str:
     own_mounts.add(plan, Instance("SANDBOX"))
     hidden = [inside for path in plan.hidden for _, inside in plan.view.showings(paths.real(path))]
     argv = [programs.own("isolate"), PYTHON, "-IS", "-c", _SURVEY]
-    result = subprocess.run(argv, input=json.dumps(hidden), capture_output=True, text=True, timeout=8)
+    result = subprocess.run(argv, input=json.dumps(hidden), capture_output=True, text=True, timeout=PATIENCE_SECONDS)
     if result.returncode:
         raise Failed(f"no sandbox started: {result.stderr.strip()}")
     found = json.loads(result.stdout)

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from autoiso.host.verify import checks, network_checks
 from autoiso.host.verify.throwaway import FAILED, NOT_TESTABLE, Check, Row, run_check
-from autoiso.linux import helpers
+from autoiso.linux import helpers, process
 
-_NETWORK_SECONDS = 120
+_NETWORK_SECONDS = 900
 NAMES = [*checks.CHECKS, *network_checks.CHECKS]
 
 
@@ -32,7 +32,7 @@ def _network_rows() -> list[Row]:
 
 def rows() -> Iterator[Row]:
     """Yields each row as soon as its check is done."""
-    report = os.memfd_create("rows")
+    report = process.memory_file("rows")
 
     def check_network() -> None:
         os.write(report, json.dumps(_network_rows()).encode())

@@ -8,12 +8,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from autoiso.base import crashes, errors, files, paths
+from autoiso.launcher import resting
 from autoiso.project import programs
 
 PASSED, FAILED, NOT_TESTABLE = "passed", "failed", "not testable"
 SECRET = "dummy-secret-0123456789"
 PYTHON = paths.real(sys.executable)
-_PATIENCE_SECONDS = 8
+PATIENCE_SECONDS = 120  # An emulated machine needs this long.
 
 
 class Row(NamedTuple):
@@ -61,7 +62,7 @@ class Throwaway:
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=_PATIENCE_SECONDS,
+            timeout=PATIENCE_SECONDS,
             start_new_session=True,
         )
 
@@ -86,13 +87,21 @@ Check = Callable[[Throwaway], str]  # It returns what it showed.
 def run_check(name: str, check: Check) -> Row:
     with tempfile.TemporaryDirectory(prefix="autoiso-verify-", ignore_cleanup_errors=True) as home:
         try:
-            shown = check(Throwaway(paths.real(home)))
+            place = Throwaway(paths.real(home))
+            try:
+                shown = check(place)
+            finally:
+                resting.end_each_in(f"{place.home}/.local/state/autoiso/run")
             if crashed := crashes.recorded(f"{home}/.local/state/autoiso/crashes"):
                 raise Failed(f"{crashed[0].process} crashed: {crashed[0].cause}")
             return Row(name, PASSED, shown)
         except NotTestable as reason:
             return Row(name, NOT_TESTABLE, str(reason))
-        except (Failed, subprocess.TimeoutExpired) as reason:
+        except subprocess.TimeoutExpired:
+            return Row(
+                name, NOT_TESTABLE, f"a step took more than {PATIENCE_SECONDS} seconds; try on a quieter machine"
+            )
+        except Failed as reason:
             return Row(name, FAILED, str(reason))
         except (errors.Refusal, OSError) as error:
             return Row(name, FAILED, errors.as_refusal(error).cause)

@@ -99,7 +99,7 @@ def _relay(client: Channel, argv: list[str], folder: int, env: dict[str, str]) -
     with command:
         assert command.stdout and command.stderr
         is_error = {command.stdout.fileno(): False, command.stderr.fileno(): True}
-        ended = os.pidfd_open(command.pid)
+        ended = process.open_pidfd(command.pid)
         poll = select.poll()
         for fd in (*is_error, client.fileno(), ended):
             poll.register(fd, select.POLLIN)

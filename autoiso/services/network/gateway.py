@@ -3,6 +3,7 @@
 import ipaddress
 import json
 import os
+import signal
 import socket
 from contextlib import suppress
 
@@ -15,7 +16,7 @@ from autoiso.services.network.helper import NetworkHelper
 # Addresses that no LAN uses. With its defaults, pasta would expose the host's loopback and ports.
 _PASTA = (
     "--quiet --config-net --no-map-gw --no-dhcp --no-dhcpv6 --no-ra -t none -u none -T none -U none -I eth0 "
-    "-M 02:00:00:00:00:01 --mtu 65520 -a 192.0.0.2 -n 29 -g 192.0.0.1"
+    "--mtu 65520 -a 192.0.0.2 -n 29 -g 192.0.0.1"
 )
 _PASTA_IPV6 = "-a fd61:7574:6f69::2 -g fd61:7574:6f69::1"
 # pasta answers to the last source that it saw, so the kernel's probes, which have none, are dropped.
@@ -72,12 +73,15 @@ _ASKING = """
 LOG_GROUP, PASSED_MARK, REFUSED_MARK = 1, 1, 2
 
 
+class PastaFailed(ConnectionError):
+    pass
+
+
 class Gateway:
     def __init__(self, helper: NetworkHelper, context: Context, asks: bool) -> None:
         """Raises ConnectionError if it cannot be set up. The namespace then has only its loopback."""
         self.helper = helper
         self.context = context
-        self.pid_file = f"{context.instance.folder}/pasta.pid"
         self.pidfd: int | None = None
         self.asks = asks
         self.allowed: set[tuple[str, int]] = set()  # These addresses and ports of the LAN are open.
@@ -137,11 +141,13 @@ class Gateway:
         options = [*_PASTA.split(), *(_PASTA_IPV6.split() if template != "lo" else ["-4"]), "-i", template]
         if os.getuid() == 0:
             options += ["--runas", "0:0"]  # As nobody, it could not enter the namespace.
-        argv = [programs.require("pasta"), *options, "--pid", self.pid_file, str(self.helper.pid)]
-        if programs.output(argv, {}) is None:  # It returns once the namespace is configured.
-            raise ConnectionError("pasta did not start")
-        with open(self.pid_file) as file:
-            self.pidfd = os.pidfd_open(int(file.read()))
+        # AppArmor's profiles for pasta allow no pid file where ours would lie, so a random address marks the process.
+        options += ["-M", f"02:{os.urandom(5).hex(':')}", str(self.helper.pid)]
+        started = programs.output([programs.require("pasta"), *options], {})  # It returns once the namespace is set up.
+        pid = None if started is None else process.find_by_arguments(options)
+        if pid is None:
+            raise PastaFailed("pasta did not start")
+        self.pidfd = process.open_pidfd(pid)
         self.helper.end_with_keeper(self.pidfd)
 
     def refusals(self) -> list[str]:
@@ -153,6 +159,12 @@ class Gateway:
         if found:
             self.helper.run([nft, "flush set inet autoiso refused4; flush set inet autoiso refused6"])
         return found
+
+    def set_resting(self, is_resting: bool) -> None:
+        """pasta wakes each second, with or without traffic."""
+        if self.pidfd is not None:
+            with suppress(ProcessLookupError):
+                process.signal_by_pidfd(self.pidfd, signal.SIGSTOP if is_resting else signal.SIGCONT)
 
     def close(self) -> None:
         if self.pidfd is not None:

@@ -37,7 +37,7 @@ class NetworkHelper:
         self.channel, theirs = Channel.pair()
         self._lock = threading.Lock()
         self.pid = helpers.start(_NAME, lambda: _serve(theirs, namespace), keep=[theirs.fileno(), namespace])
-        self.pidfd = os.pidfd_open(self.pid)
+        self.pidfd = process.open_pidfd(self.pid)
         theirs.close()
 
     def _call(self, request: FromHost, fds: tuple[int, ...] = ()) -> tuple[str, list[int]]:

@@ -15,7 +15,7 @@ from autoiso.rules import hosts
 from autoiso.services.context import Context
 from autoiso.services.network import names, ports
 from autoiso.services.network.first_packets import FirstPackets
-from autoiso.services.network.gateway import Gateway
+from autoiso.services.network.gateway import Gateway, PastaFailed
 from autoiso.services.network.helper import NetworkHelper
 from autoiso.services.network.ports import Endpoint, Side
 from autoiso.services.transport import relay
@@ -25,6 +25,7 @@ PROXY = Endpoint(socket.SOCK_STREAM, "127.0.0.1", 31280)
 MAX_STAND_INS = 1000
 # The kernel has no event for a port being opened.
 _MIRROR_SECONDS = 0.1
+_WORKING_PASTA = "a working pasta"
 _OWN_ADDRESSES = ("127.53.", "127.64.")
 
 
@@ -46,6 +47,7 @@ class Network:
         self.host_side = Side(loop, socket.socket, self.helper.socket)
         self.gateway: Gateway | None = None
         self.lacking = ""
+        self.is_resting = False
         self.local = context.policy.local.value
         self.is_open = context.policy.internet.value is True
         # The guard mounts this file while the gateway is still being opened.
@@ -58,10 +60,14 @@ class Network:
         self.lacking = support.missing_for_gateway() or ""
         # A kernel without nftables' log or socket modules cannot ask, and stays closed to the host.
         for asks in () if self.lacking else dict.fromkeys([self.local == ASK, False]):
-            with suppress(OSError):
-                self.gateway = Gateway(self.helper, self.context, asks)
+            try:
+                self.gateway, self.lacking = Gateway(self.helper, self.context, asks), ""
                 return
-        self.lacking = self.lacking or "a working pasta and nftables"
+            except PastaFailed:
+                self.lacking = _WORKING_PASTA
+                return
+            except OSError:
+                self.lacking = "a working nftables"
 
     def finish_starting(self) -> None:
         self.opening.join()
@@ -69,6 +75,8 @@ class Network:
         if self.lacking:
             is_missing = self.lacking == support.missing_for_gateway()
             fix = support.gateway_fix(self.lacking) if is_missing else "Check that your kernel has nftables."
+            if self.lacking == _WORKING_PASTA:
+                fix = "See what `pasta --config-net true` says, and whether AppArmor or SELinux logs a denial."
             self.notices.append(
                 f"without {self.lacking}, the only way out is autoiso's proxy, which carries no UDP. {fix}"
             )
@@ -88,6 +96,14 @@ class Network:
         if gateway:
             self.forwards = "all" if self.is_open else "local"
         names.Resolver(self.loop, self.helper.socket, self.forwards, self._stand_in)
+
+    def set_resting(self, is_resting: bool) -> None:
+        self.is_resting = is_resting
+        if is_resting:
+            self.host_side.offer(set())
+            self.own_side.offer(set())
+        if self.gateway:
+            self.gateway.set_resting(is_resting)
 
     def follow_policy(self) -> None:
         policy = self.context.policy
@@ -185,6 +201,8 @@ class Network:
 
     def join_loopbacks(self) -> list[str]:
         """Returns notices."""
+        if self.is_resting:
+            return []
         try:
             self._take_brokered_addresses()
             return self._join_loopbacks()

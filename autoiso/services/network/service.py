@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from autoiso.base.pane_messages import Join
+from autoiso.linux import process
 from autoiso.services.service import Service
 
 if TYPE_CHECKING:
@@ -29,6 +30,16 @@ class OwnNetwork(Service):
 
     def refresh(self) -> list[str]:
         return self.network.notices + self.network.join_loopbacks() if self.network else []
+
+    def can_rest(self) -> bool:
+        """A port of the LAN that the firewall has opened would outlast the answer that opened it."""
+        gateway = self.network and self.network.gateway
+        is_broken = self.network and (self.network.lacking or process.wait_readable(self.network.helper.pidfd, 0))
+        return not is_broken and not (gateway and (gateway.allowed or gateway.pidfd is None))
+
+    def set_resting(self, is_resting: bool) -> None:
+        if self.network:
+            self.network.set_resting(is_resting)
 
     def follow_policy(self) -> None:
         if self.network:

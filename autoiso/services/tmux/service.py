@@ -20,6 +20,9 @@ class Tmux(Service):
     def variables(self, pane: Join) -> dict[str, str]:
         return {"TMUX": f"{paths.INSIDE_TMUX},0,0", "TMUX_PANE": pane.tmux.id} if pane.tmux else {}
 
+    def set_resting(self, is_resting: bool) -> None:
+        self._memory = None
+
     def _serve(self, connection: socket.socket) -> None:
         from autoiso.services.tmux import call, commands
 

@@ -26,6 +26,9 @@ class Walls(Service):
     def variables(self, pane: Join) -> dict[str, str]:
         return instructions.VARIABLES
 
+    def set_resting(self, is_resting: bool) -> None:
+        self._has_named_home = False
+
     def on_leaving(self, pane: Join, status: int) -> list[str]:
         return self._explain(pane, pane.started_in, pane.line) if 0 < status < 128 and not pane.is_shell else []
 

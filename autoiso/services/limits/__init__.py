@@ -1,0 +1,1 @@
+"""Limits on the memory, processes and processor time of a whole sandbox."""
