@@ -81,7 +81,8 @@ __autoiso_depart() {
 __autoiso_failed() {
     local line
     line=$(__autoiso_line)
-    if shopt -q autocd && [[ $line =~ ^(~|\.\.)?/[^[:space:]]*$ ]]; then
+    if shopt -q autocd && [[ ${line//\\ /} =~ ^(~|\.\.)?/[^[:space:]]*$ ]]; then
+        line=${line//\\ / }
         line=${line/#\~/$HOME}
         [[ -e $line ]] || __autoiso_depart cd "$line" || :
     else

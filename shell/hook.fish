@@ -109,8 +109,8 @@ end
 function __autoiso_failed --on-event fish_postexec
     contains -- $status 0 130 141 148; and return
     test -n "$__autoiso_inside" -a -n "$argv[1]"; or return
-    if string match -qr -- '^(~|\.\.)?/\S*$' $argv[1]
-        set -l folder (string replace -r '^~' $HOME -- $argv[1])
+    if string match -qr -- '^(~|\.\.)?/(\S|(?<=\x5c) )*$' $argv[1]
+        set -l folder (string replace -r '^~' $HOME -- $argv[1] | string unescape)
         test -e $folder; or __autoiso_depart cd $folder
     else
         AUTOISO_LINE=$argv[1] $__autoiso_program failed

@@ -70,8 +70,8 @@ __autoiso_failed() {
     local changes_folder=
     [[ ! -o auto_cd ]] || changes_folder=1
     emulate -L zsh
-    if [[ -n $changes_folder && $__autoiso_line == (\~|..|)/* && $__autoiso_line != *[[:space:]]* ]]; then
-        local folder=${__autoiso_line/#\~/$HOME}
+    if [[ -n $changes_folder && $__autoiso_line == (\~|..|)/* && ${__autoiso_line//\\ /} != *[[:space:]]* ]]; then
+        local folder=${${(Q)__autoiso_line}/#\~/$HOME}
         [[ -e $folder ]] || __autoiso_depart cd $folder
     else
         AUTOISO_LINE=$__autoiso_line $__autoiso_program failed

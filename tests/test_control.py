@@ -236,13 +236,13 @@ print("flo" + "oded")"""
 
 def test_loosening_from_inside_only_files_a_request(world, terminal):
     pane = world.pane()
-    for command in ("allow --yes ~/.ssh", "off --yes"):
+    for command in ("off --yes", "forget --yes"):
         assert "waits as a request" in pane.status(f"autoiso {command}")[1]
     assert not world.works("cat ~/.ssh/id_ed25519")
     screen = terminal("autoiso", "requests")
-    screen.expect(r"autoiso allow --yes \S+/.ssh[\s\S]*for no:")
+    screen.expect(r"autoiso off --yes[\s\S]*for no:")
     screen.type("review")
-    screen.expect(r"read ~/.ssh[\s\S]*\[y/N\]")
+    screen.expect(r"NOT isolated\? \[y/N\]")
     screen.type("y")
     screen.expect("Press Enter")
     assert world.inside("cat ~/.ssh/id_ed25519") == KEY

@@ -104,11 +104,12 @@ def test_the_rest_of_the_line_never_runs_on_the_host(shell, world, form):
     shell.configure(bash=posix, zsh=posix, fish=fish)
     screen = shell.start()
     screen.type(line)
-    screen.expect(r"\[isolated\]app>")
+    screen.expect("loop ends here" if form == "loop" else r"\[isolated\]app>")
     screen.drain()
     screen.send("\x15")
     screen.drain()
-    shell.go("exit", "host", "~")
+    if form != "loop":
+        shell.go("exit", "host", "~")
     assert shell.prints("echo alive") == "alive"
     assert not (world.home / "ran").exists(), screen.transcript
 

@@ -129,3 +129,16 @@ def test_a_variable_can_be_granted(world):
     world.blocked("printenv API_TOKEN")
     world.autoiso("allow", "--yes", "$API_TOKEN")
     world.inside("printenv API_TOKEN")
+
+
+def test_a_granted_file_that_the_host_has_replaced_is_renewed(world, data):
+    pane = world.pane()
+    world.autoiso("allow", "--yes", data / "x")
+    world.write("Downloads/new", "newer").rename(data / "x")
+    assert "restart" not in world.autoiso("allow", "--yes", world.write(world.root / "elsewhere/file").parent)
+    assert pane.run(f"cat ~/Downloads/x {world.root}/elsewhere/file") == "newer"
+
+
+def test_a_grant_says_when_it_covers_the_sandboxs_own_files(world, data):
+    world.inside("mkdir ~/Downloads; echo work >~/Downloads/result")
+    assert "it covers what the sandbox has saved" in world.autoiso("allow", "--yes", data / "x")

@@ -233,7 +233,7 @@ def test_allow_adds_one_host_at_once_and_approves_no_other(world, net):
     world.write(world.marker, '[network]\ninternet = ["site.test"]  # why\n')
     pane = world.pane()
     world.write(world.marker, '[network]\ninternet = ["site.test", "git.test"]  # why\n')
-    world.autoiso("allow", "--yes", "other.test")
+    world.autoiso("allow", "--yes", "--shared", "other.test")
     assert '"other.test"]  # why' in world.marker.read_text()
     for run in (pane.works, world.works):
         assert [run(f"curl -sf {name}.test") for name in ("site", "other", "git")] == [True, True, False]
@@ -246,7 +246,7 @@ def test_registries_come_from_the_users_own_settings(world):
     world.write(".config/pip/pip.conf", "[global]\nindex-url = https://me:dummy@pip.example.test:8443/simple\n")
     world.write("lab/app/.npmrc", "registry=https://planted.example.test/\n")
     world.write(world.marker, "[network]\ninternet = []\n")
-    world.autoiso("allow", "--yes", "--registries")
+    world.autoiso("allow", "--yes", "--shared", "--registries")
     text = world.marker.read_text()
     assert '"npm.example.test"' in text and '"pip.example.test:8443"' in text and "planted" not in text
 

@@ -103,3 +103,10 @@ def test_worktree_opens_a_window_in_a_sandbox_of_its_own(world, tmux):
     new = tmux.opened_by(lambda: tmux.client.type("once")).prompt(folder="app-fix-login")
     assert new.run("git branch --show-current; ls src; ls ../app/src").startswith("fix/login\nmain.c\nls: cannot")
     assert not saw_the_key(world.lab / "app-fix-login")
+
+
+def test_a_worktree_beside_a_project_in_the_home_is_asked_for_too(world):
+    solo = world.repository(world.write("solo/.isolate").parent)
+    adding = world.start("auto-isolate", "git", "worktree", "add", "-q", "../solo-y", cwd=solo)
+    world.answer("once")
+    assert adding.wait() == 0 and (world.home / "solo-y/.git").exists()

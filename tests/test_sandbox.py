@@ -230,9 +230,9 @@ def test_a_changed_policy_or_folder_gets_a_new_sandbox_and_old_panes_keep_theirs
     old.run("touch /tmp/old")
     world.write(world.marker, "# only a comment\n")
     assert world.works("test -e /tmp/old")
-    world.approve('[files]\nread = ["~/data"]')
+    world.approve('[files]\nread = ["~/data"]\n[env]\nset = { NEW = "1" }')
     new = world.pane()
-    assert new.works("test -e ~/data/file -a ! -e /tmp/old") and not old.works("test -e ~/data/file")
+    assert new.works("test -e ~/data/file -a ! -e /tmp/old") and not old.works("printenv NEW")
     world.host("mv app was-app; git init -q app; touch app/fresh", cwd=world.lab)
     assert world.works("test -e fresh")
 

@@ -3,7 +3,6 @@ import shlex
 import time
 
 import pytest
-from screens import PLUGIN
 from world import BIN, CHECKOUT, KEY, TOKEN, wait_for
 
 
@@ -107,7 +106,7 @@ def test_a_split_is_refused_if_the_anchor_became_a_link(world, tmux):
 
 def test_the_segment_is_loud_for_a_host_pane_in_the_tree_and_cannot_be_forged(world, tmux):
     tmux.start(cwd=world.home)
-    host = tmux.window(world.app, "bash").prompt("host")
+    host = tmux.window(world.app, "bash", "-i").prompt("host")
     tmux.expect_status("NOT ISOLATED")
     forge = f"tmux -S {tmux.socket} set -p -t {host.id} @autoiso-pid {host.format('#{pane_pid}')}"
     forge += f" \\; set -p -t {host.id} @autoiso-state isolated"
@@ -132,7 +131,7 @@ def test_respawning_keeps_each_panes_state(world, tmux):
     for pane, side, label in ((isolated, "isolated", "isolated"), (bypass, "host", "bypassed")):
         tmux.cmd("respawn-pane", "-k", "-t", pane.id)
         pane.prompt(side).expect_label(label)
-    tmux.cmd("respawn-pane", "-k", "-t", isolated.id, "bash")
+    tmux.cmd("respawn-pane", "-k", "-t", isolated.id, "bash", "-i")
     isolated.prompt("host").expect_label("")
 
 
@@ -186,7 +185,8 @@ def test_a_shell_that_is_missing_inside_leaves_a_message(world, tmux):
 
 
 def test_the_label_follows_a_command_isolated_from_a_host_shell(world, tmux):
-    pane = tmux.start(plugin=f"source-file {PLUGIN}/autoiso.conf\nset -g default-command ''").prompt("host")
+    tmux.start(cwd=world.home)
+    pane = tmux.window(world.app, "bash", "-l").prompt("host")
     pane.type("isolate sh -c 'cd src; exec sleep 100'")
     pane.expect_label("isolated")
     pane.keys("C-z")

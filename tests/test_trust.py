@@ -48,7 +48,7 @@ def test_nothing_is_asked_through_a_pipe(world, terminal):
 
 def test_a_marker_written_from_inside_gains_nothing(world):
     world.inside(f"mkdir sub; echo '{GRANT}' | tee sub/.isolate > .isolate")
-    assert not world.works("autoiso trust --yes || autoiso allow --yes ~ || false")
+    assert not world.works("autoiso trust --yes || timeout 3 autoiso allow --yes ~ || false")
     assert not world.works(READ_KEY, cwd=world.app / "sub")
     world.autoiso("trust", "--yes", cwd=world.app / "sub")
     assert world.inside(READ_KEY, cwd=world.app / "sub") == KEY
@@ -135,7 +135,7 @@ def test_allow_keeps_the_file_and_approves_only_its_own_grant(world, mark, newli
     world.write("da$ta/file")
     text = b'# why\n[files]\nread = [\n    "~/.ssh",  # planted\n]\n'
     marker = world.write("lab/app/.isolate", mark + text.replace(b"\n", newline))
-    world.autoiso("allow", "--yes", "../../da$ta")
+    world.autoiso("allow", "--yes", "--shared", "../../da$ta")
     assert marker.read_bytes() == mark + text.replace(b"\n]", b'\n    "~/da$$ta",\n]').replace(b"\n", newline)
     assert world.works("cat ~/da*ta/file") and not world.works(READ_KEY)
 
@@ -148,7 +148,7 @@ def test_allow_never_reaches_a_sibling(world):
 def test_allow_does_not_write_through_a_planted_link(world):
     target = world.write("settings.toml")
     (world.app / ".isolate").symlink_to(target)
-    assert "could have planted" in world.run("autoiso", "allow", "--yes", "/usr").stderr
+    assert "could have planted" in world.run("autoiso", "allow", "--yes", "--shared", "/usr").stderr
     assert target.read_text() == ""
 
 

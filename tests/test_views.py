@@ -102,7 +102,7 @@ def test_explain_prints_the_plan_that_launches(world):
 def test_json_has_whole_paths(world):
     world.write("data/file")
     world.approve('[files]\nread = ["~/data"]\ndeny = ["~/data/key", "app/*.pem"]')
-    world.pane().run("touch .envrc; autoiso allow ~/x || true")
+    world.pane().run("touch .envrc; autoiso off || true")
     for command in ("status", "explain", "explain ../../data/key", "ps", "homes", "review", "requests", "log"):
         assert "~" not in world.autoiso(*command.split(), "--json"), command
     assert "~" not in world.inside("autoiso status --json; autoiso explain --json")

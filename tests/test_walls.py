@@ -14,6 +14,7 @@ from world import wait_for
         ("cp ~/Downloads/x .", "autoiso allow ~/Downloads/x"),
         ("cat ../other/notes", "autoiso allow ~/lab/other/notes"),
         ("touch ~/data/new", "read-only in this sandbox; to change that: autoiso allow --write"),
+        ("echo x >~/Downloads/new", "autoiso allow --write ~/Downloads\n"),
         ("cat .env", "is denied in this sandbox"),
         ("sudo -n true", "sudo cannot work"),
         ("docker ps; false", "autoiso outside -- docker"),
@@ -60,6 +61,7 @@ os.execvp("autoiso", ["autoiso", *sys.argv[1:]])
     world.write("lab/app/nested.py", script)
     pane = world.pane()
     assert not pane.works("curl -s https://refused.test")
+    pane.run("sleep 0.5")  # The notice of that goes by.
     for words in ("status", "explain ~/Downloads", "explain refused.test", "explain API_TOKEN", "log"):
         nested, direct = (
             json.loads(pane.run(f"{how} {words} --json")) for how in (f"{sys.executable} nested.py", "autoiso")

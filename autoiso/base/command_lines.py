@@ -37,4 +37,5 @@ def with_auto_isolate(line: str, folder: str) -> str:
     if found is None:
         return f"env -C {shlex.quote(folder)} auto-isolate COMMAND"
     command = found[3] if not re.search(r"[;&|<>*?\n]", found[3]) else f"sh -c {shlex.quote(found[3])}"
-    return f"{line[: found.start()]}env -C {found[2]} auto-isolate {command}{line[found.end() :]}"
+    before, isolated = line[: found.start()], f"env -C {found[2]} auto-isolate {command}"
+    return before + (f"({isolated})" if before.endswith(("$", "<")) else isolated) + line[found.end() :]

@@ -9,6 +9,7 @@ from autoiso.base import files, paths
 from autoiso.base.control_messages import ExitStatus, RequestGrant
 from autoiso.base.errors import Refusal
 from autoiso.base.wire import UNTIL_CLOSED
+from autoiso.bubblewrap.view import View
 from autoiso.cli import marker_edits
 from autoiso.cli.markers import apply_to_open_panes, launchable_plan, marked_location, show_change
 from autoiso.cli.terminal import Yes, confirm, show
@@ -16,18 +17,20 @@ from autoiso.host import registries as package_registries
 from autoiso.host import sandboxes
 from autoiso.inside import control
 from autoiso.plan.decide import File, Verdict, decide
-from autoiso.plan.plan import Plan
+from autoiso.plan.grants import covered_work
+from autoiso.plan.plan import Plan, make_plan
 from autoiso.policy import expand, locality, targets
 from autoiso.policy.evaluate import PERSONAL, Evaluation
 from autoiso.policy.switches import ASK
 from autoiso.policy.targets import OF_FILES, Target
-from autoiso.project import links, once_writable, resolve
+from autoiso.project import links, once_writable, repository, resolve
 from autoiso.project.resolve import Location
 from autoiso.rules import editing, hosts
 from autoiso.rules.keys import Key
 from autoiso.rules.rule import Rule
 from autoiso.state import personal_grants
 from autoiso.state.answers import Answers
+from autoiso.state.instances import Instance
 
 app = typer.Typer()
 
@@ -66,6 +69,7 @@ def allow(
     resolve.note_collections(resolve.locate(paths.working_dir()))
     location = marked_location() if shared else resolve.locate(paths.working_dir())
     if undo:
+        confirm("Take that back?", yes=True)  # Only a sandbox's request is asked about.
         _take_back(location, wanted, credential)
         return
     if once and not sandboxes.running(location.project):
@@ -159,6 +163,10 @@ def _grant_personally(
         wanted = [each for each in wanted if each.key is not Key.INTERNET]
     listed = [each for each in wanted if each.key not in (Key.INTERNET, Key.LOCAL)]
     answers = [_answer_for(each, evaluation) for each in wanted if each not in listed] + [*filter(None, [credential])]
+    earlier = make_plan(evaluation).view if listed else View()
+    for target in (each for each in listed if each.key in OF_FILES):
+        for warning in covered_work(earlier, target.subject):
+            show(f"! {warning}", "yellow")
     replaced = {_item(each) for each in listed}
     evaluation.personal = [rule for rule in evaluation.personal if rule.value not in replaced]
     evaluation.personal += [Rule(each.key, _item(each), PERSONAL) for each in listed]
@@ -176,7 +184,14 @@ def _grant_personally(
         Answers(location.project).set(kind, subject, True)
     _edit_personal(location.project, listed, are_wanted=True)
     show("Allowed, for you alone. `autoiso allow --undo` takes it back.")
-    apply_to_open_panes(None)
+    _apply_with_worktrees(location.project)
+
+
+def _apply_with_worktrees(project: str) -> None:
+    running = {info.project for instance in Instance.all() if (info := instance.info())}
+    for each in running:
+        if each == project or (each and project and repository.main_checkout(each) == project):
+            apply_to_open_panes(each)
 
 
 def _edit_personal(project: str, listed: list[Target], are_wanted: bool) -> bool:
@@ -202,4 +217,4 @@ def _take_back(location: Location, wanted: list[Target], credential: Answer | No
     if not _edit_personal(location.project, listed, are_wanted=False) and not any(removed):
         raise Refusal("you have no such grant of your own here", "`autoiso status` shows where each comes from.")
     show("Taken back.")
-    apply_to_open_panes(None)
+    _apply_with_worktrees(location.project)

@@ -91,7 +91,12 @@ def requests(
         elif yes and request.question.kind != PAUSED:
             _answer(request, next(iter(choices)))
         elif can_ask():
-            _answer(request, _choose(request), is_watched=True)
+            try:
+                choice = _choose(request)
+            except KeyboardInterrupt:
+                _answer(request, NO)
+                raise
+            _answer(request, choice, is_watched=True)
 
 
 def _as_json(request: Question) -> dict[str, object]:

@@ -92,6 +92,9 @@ class NewMounts:
     def _publish(self) -> None:
         root = self.mounter.handles.root
         for top in self.mounter.staged:
+            place = self._hold(mounts.open_beneath(root, top))
+            if not os.fstat(place).st_nlink:  # The host has replaced it, and nothing can lie over a removed file.
+                mounts.detach(self._hold(mounts.open_beneath(root, os.path.dirname(top))), os.path.basename(top))
             mounts.attach(self._hold(self.mounter.open(top)), self._hold(mounts.open_beneath(root, top)))
         for path, mount in self.covered.items():
             with suppress(OSError):  # The copy then stays.

@@ -120,6 +120,8 @@ def load(server: libtmux.Server) -> None:
         run(server, "set-environment", "-g", "AUTOISO_SHELL", shell)
         run(server, "set-option", "-g", "default-shell", programs.own("auto-isolate"))
     run(server, "set-option", "-g", "default-command", launcher)
+    # A server that was started from another's pane would pass that pane's id to popups, whose launchers label it.
+    run(server, "set-environment", "-gu", "TMUX_PANE")
     _follow_resurrect(server)
     run(server, "set-option", "-g", "@autoiso-program", programs.own("autoiso"))
     run(server, "source-file", glob_escaped(f"{PLUGIN}/formats.conf"))
@@ -195,7 +197,10 @@ def _with_isolated_commands(binding: str) -> str:
         flags: list[str] = []
         while words and words[0].startswith("-"):
             count = 2 if words[0][-1] in _FLAGS_WITH_VALUES[name] else 1
-            flags, words = flags + words[:count], words[count:]
+            is_label = "@autoiso-is-isolated" in "".join(
+                words[:count]
+            )  # A reloaded binding has gone through the alias.
+            flags, words = flags + ([] if is_label else words[:count]), words[count:]
         if not words:
             return match[0]
         is_own = re.match(r"""["']?(?:exec )?\S*?(?:autoiso|isolate)\b""", words[0])

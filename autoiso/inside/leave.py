@@ -19,16 +19,22 @@ def ask_to_leave(shell_pid: int, has_jobs: bool, verb: str, words: list[str]) ->
     if int(process.stat_fields(shell_pid)[process.PARENT]) != monitor:
         return _STAY  # Only a pane's first shell can leave.
     if verb == "exit":
-        return _decline("" if has_jobs else _warning(monitor))
+        return _decline("" if has_jobs else _warning(monitor, verb))
     is_query = verb == "z" and not (len(words) == 1 and words[0].startswith(("/", "..")))
     folder = os.path.normpath(os.path.join(os.environ.get("PWD", "/"), words[-1])) if words else ""
     if LEAVE_VARIABLE not in os.environ or not folder or (not is_query and _is_the_sandboxs_own(paths.real(folder))):
         return _STAY
     from autoiso.base import command_lines
 
-    rest = command_lines.after_the_cd(os.environ.get("AUTOISO_LINE", ""), folder) or ""
-    reason = "this shell has jobs, which leaving would end" if has_jobs else _warning(monitor)
+    line = os.environ.get("AUTOISO_LINE", "")
+    rest = "" if command_lines.is_loop(line) else command_lines.after_the_cd(line, folder) or ""
+    reason = "this shell has jobs, which leaving would end" if has_jobs else _warning(monitor, verb)
     verdict = _ask_host(monitor, WantsToLeave(folder, words if is_query else [], rest.replace("\n", "; "), reason))
+    if command_lines.is_loop(line) and not verdict.is_same_sandbox and not verdict.objection:
+        errors.say(
+            "a loop cannot go on in another sandbox, so it ends here",
+            f"On the host, use: {command_lines.with_auto_isolate(line, folder)}",
+        )
     return _STAY if verdict.is_same_sandbox else _decline(verdict.objection)
 
 
@@ -38,11 +44,11 @@ def _decline(objection: str) -> int:
     return _DECLINED if objection else _EXIT
 
 
-def _warning(monitor: int) -> str:
+def _warning(monitor: int, verb: str) -> str:
     """It is given once for the same jobs, and only to the sandbox's last pane."""
     others = [name for name in files.names("/run") if name.startswith("autoiso-pane.")]
     jobs = ", ".join(background_jobs.names("/proc", ignored=(os.getpid(),))) if len(others) <= 1 else ""
-    warned = f"/run/autoiso-warned.{monitor}"
+    warned = f"/run/autoiso-warned.{monitor}.{verb}"
     if not jobs or files.try_read(warned) == os.fsencode(jobs):
         return ""
     files.write(warned, os.fsencode(jobs), durable=False)

@@ -38,6 +38,13 @@ def known_to_zoxide(keywords: list[str]) -> str:
     return os.fsdecode(programs.output(argv, dict(os.environ)) or b"").removesuffix("\n")
 
 
+def tell_zoxide(folder: str) -> None:
+    """The host's shell never stays in a project, so its zoxide would not learn of one."""
+    data = os.environ.get("_ZO_DATA_DIR") or f"{os.path.dirname(os.path.dirname(paths.shims_dir()))}/zoxide"
+    if os.path.isdir(data) and (zoxide := programs.find("zoxide")):
+        programs.output([zoxide, "add", "--", folder], dict(os.environ), seconds=1)
+
+
 def arrive(folder: str) -> None:
     os.chdir("/")  # If this fails, a retry must not start from a folder that the sandbox chose.
     os.chdir(folder)

@@ -133,6 +133,9 @@ class Launch:
 
         if self.announce:
             errors.say(f"isolated in {paths.shorten(place.location.project or place.location.cwd)}")
+            from autoiso.launcher import destination
+
+            destination.tell_zoxide(place.location.anchor)
         for notice in place.notices:
             errors.say(notice)
         umask = os.umask(0)

@@ -69,6 +69,8 @@ def open_ordered(file: str, start: "Starter") -> int:
     command = Command.of([shell.program, "-c", order.command]) if order.command else shell
     this = Launch(command, start, "on", order.flags)
     this.folder, this.order, this.order_file = order.folder, order, file
+    if "TMUX_PANE" in order.variables:  # This is a popup, which has no pane to label.
+        this.pane = None
     status = this.run()
     return shell.exec() if status is None else status
 

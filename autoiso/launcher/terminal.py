@@ -251,6 +251,8 @@ class PrivatePty(Streams):
             if current != self.mirrored:
                 self.mirrored = current
                 process.set_title(os.fsdecode(current[1]))
+                if "TMUX" in os.environ:
+                    os.write(self.real, b"\0")  # tmux looks at a window's name only after output.
                 os.chdir(current[0])
         except OSError:
             pass

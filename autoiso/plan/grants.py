@@ -2,6 +2,7 @@
 
 import os
 import stat
+from contextlib import suppress
 
 from autoiso.base import paths
 from autoiso.base.errors import Refusal, unsupported_policy
@@ -111,6 +112,17 @@ def warnings(grant: Grant) -> list[str]:
     if grant.access == Access.WRITE and os.path.isfile(path):
         found.append(f"{short} is a single file, so saving it by rename fails; for such programs grant its folder")
     return found
+
+
+def covered_work(view: View, path: str) -> list[str]:
+    """A warning, if a grant would lie over what the sandbox has saved in its private home."""
+    holder = view.at(path)
+    top = paths.lineage(path)[-len(paths.lineage(holder.path)) - 1] if path != holder.path else path
+    private = view.private_file(path if "/." in top[len(holder.path) :] else top)
+    with suppress(OSError):
+        if private and (os.listdir(private.path) if os.path.isdir(private.path) else os.path.getsize(private.path)):
+            return [f"it covers what the sandbox has saved there, which stays on the host in {private.path}"]
+    return []
 
 
 def _check(grant: Grant, real: str, status: os.stat_result) -> None:

@@ -1,5 +1,6 @@
 """The part of a new policy that a running sandbox can take on, and the mounts that this adds and removes."""
 
+import os
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -86,7 +87,8 @@ def _view_for(old: Plan, policy: Policy, evaluation: Evaluation) -> View:
 
 
 def _is_same(old: Mount | None, new: Mount) -> bool:
-    return old is not None and (old.kind, old.source) == (new.kind, new.source)
+    is_replaced = old and old.status and new.status and not os.path.samestat(old.status, new.status)
+    return old is not None and (old.kind, old.source) == (new.kind, new.source) and not is_replaced
 
 
 def _lies_below(mounts: list[Mount]) -> Callable[[str], bool]:

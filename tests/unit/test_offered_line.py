@@ -28,6 +28,7 @@ def test_nothing_that_ran_on_the_host_is_offered_inside(line, offered):
         ('for d in */; do (cd "$d" && git pull); done', 'for d in */; do env -C "$d" auto-isolate git pull; done'),
         ("for d in a b; do cd $d; make; cd ..; done", "for d in a b; do env -C $d auto-isolate make; done"),
         ("for d in a b; cd $d; make; cd -; end", "for d in a b; env -C $d auto-isolate make; end"),
+        ("echo $(cd app && pwd)", "echo $(env -C app auto-isolate pwd)"),
         ("x=$(to_project)", "env -C /lab/app auto-isolate COMMAND"),
     ],
 )

@@ -9,6 +9,7 @@ from autoiso.policy.evaluate import Evaluation
 from autoiso.policy.model import Policy
 from autoiso.project import resolve
 from autoiso.rules import json_schema
+from autoiso.services import rate_limit
 from autoiso.state import reviews
 
 
@@ -45,7 +46,7 @@ def test_stored_acceptances_keep_the_names_of_format_1():
 
 def test_notices_resume_after_a_flood(monkeypatch):
     now = [0.0]
-    monkeypatch.setattr(notices.time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(rate_limit.time, "monotonic", lambda: now[0])
     limit = notices.NoticeLimit()
     assert sum(limit.admit("flood") is not None for _ in range(500)) == 20
     now[0] += 2

@@ -93,7 +93,7 @@ def test_only_listed_names_are_ever_looked_up(lookups, home):
     (home / ".isolate").write_text('[network]\ninternet = ["*.site.test", "site.test"]\nlocal = false')
     plan = make_plan(Evaluation(resolve.locate(str(home)), []))
     silent = SimpleNamespace(allowed=lambda _: [], standing_answer=lambda *_: False)
-    connector = dialer.Dialer(plan, silent, SimpleNamespace(add=lambda *_: None), dict, {})
+    connector = dialer.Dialer(lambda: plan, silent, SimpleNamespace(add=lambda *_: None), dict, {})
 
     @settings(max_examples=1500)
     @given(requests() | st.binary(max_size=200))

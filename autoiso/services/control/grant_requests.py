@@ -29,7 +29,7 @@ def ask(context: Context, client: Channel, request: RequestGrant) -> bool:
     wanted = [targets.read(typed, "--write" in options, request.cwd) for typed in request.targets]
     words = ["allow", *options, "--", *(each.typed for each in wanted)]
     subject = wording.quoted(words)
-    lines = ["Allow this?", *(line for each in wanted for line in _describe(each, "--create" in options))]
+    lines = ["Allow this?", *(line for each in wanted for line in _describe(context, each, "--create" in options))]
     lasting = "for everyone, in the marker" if "--shared" in options else "for this project, for you alone"
     choices = {ONCE: "until this sandbox ends", ALWAYS: lasting}
     if "--once" in options:
@@ -56,7 +56,7 @@ def _verdict(context: Context, client: Channel, new: OpenQuestion) -> bool:
     return asked.answer != NO
 
 
-def _describe(target: targets.Target, creates: bool) -> list[str]:
+def _describe(context: Context, target: targets.Target, creates: bool) -> list[str]:
     if target.key not in targets.OF_FILES:
         return [f"+ {'pass' if target.key is Key.ENV_PASS else 'reach'} {target.typed}"]
     path, real = target.subject, paths.real(target.subject)
@@ -66,4 +66,5 @@ def _describe(target: targets.Target, creates: bool) -> list[str]:
         lines.append(f"! it leads to {wording.quoted([real])}")
     if not os.path.exists(real):
         lines.append("! it is made, as an empty folder" if creates else "! it does not exist")
-    return lines + [f"! {warning}" for warning in grants.warnings(Grant(path, access, Origin()))]
+    warnings = grants.warnings(Grant(path, access, Origin())) + grants.covered_work(context.plan.view, real)
+    return lines + [f"! {warning}" for warning in warnings]

@@ -29,6 +29,8 @@ class Control(Service):
         trigger = f"{self.context.instance.services}/{os.path.basename(paths.INSIDE_VIEWS_TRIGGER)}"
         files.write(f"{trigger}/file", b"", durable=False)
         self.context.watch(trigger, inotify.OPEN, lambda _: self.context.loop.later(_VIEWS_SECONDS, self._write_views))
+        # Every hint names this program, and a login shell may have dropped its folder from PATH.
+        self.context.supply_command("autoiso", 'exec "$autoiso" "$@"')
         if self.context.plan.location.project:
             self.context.supply_command("git", _GIT)
 

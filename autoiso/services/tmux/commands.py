@@ -20,11 +20,14 @@ class Allowed(NamedTuple):
 
 
 ALLOWED = {
+    "break-pane": Allowed("breakp", "ds:", layout.break_pane),
     "capture-pane": Allowed("capturep", "CeJNpqTb:E:S:t:", text.capture_pane),
+    "clear-history": Allowed("clearhist", "t:", layout.clear_history),
     "delete-buffer": Allowed("deleteb", "b:", text.delete_buffer),
     "display-message": Allowed("display", "pd:F:t:", text.display_message),
     "display-popup": Allowed("popup", "BEb:d:e:h:s:S:t:T:w:x:y:", opening.display_popup),
     "has-session": Allowed("has", "t:", queries.has_session),
+    "join-pane": Allowed("joinp", "bdfhvl:s:t:", layout.join_pane),
     "kill-pane": Allowed("killp", "t:", layout.kill_pane),
     "kill-session": Allowed("", "t:", layout.kill_session),
     "kill-window": Allowed("killw", "t:", layout.kill_window),

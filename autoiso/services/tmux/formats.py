@@ -1,5 +1,6 @@
 """Expanding a sandbox's formats here, since tmux would run the commands in one."""
 
+import os
 import re
 from collections.abc import Mapping
 
@@ -26,7 +27,7 @@ _MAX_DEPTH = 50
 
 
 def expand(template: str, values: Mapping[str, str]) -> str:
-    """It knows variables, `?`, `==` and `!=`. Anything else in braces is empty, and `#(...)` stays text."""
+    """It knows variables, `?`, `==`, `!=`, `b:`, `d:` and `=N:`. `#(...)` stays text."""
     open_braces: list[list[str]] = [[""]]  # Each has its comma-separated parts so far.
     position = 0
     for token in _TOKEN.finditer(template):
@@ -52,4 +53,8 @@ def _evaluate(parts: list[str], values: Mapping[str, str]) -> str:
         return second if condition not in ("", "0") else third
     if first.startswith(("==:", "!=:")):
         return str(int((first[3:] == second) == first.startswith("==")))
-    return values.get(first, "")
+    modifier, _, name = first.rpartition(":")
+    value = values.get(name, "")
+    if re.fullmatch("=-?[0-9]{1,4}", modifier):
+        return value[int(modifier[1:]) :] if "-" in modifier else value[: int(modifier[1:])]
+    return {"b": os.path.basename(value), "d": os.path.dirname(value)}.get(modifier, value)

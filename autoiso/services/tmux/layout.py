@@ -63,6 +63,19 @@ def swap_pane(call: Call) -> None:
     call.tmux(["swap-pane", "-d", *call.passed("DUZ"), *source, "-t", row.id])
 
 
+def join_pane(call: Call) -> None:
+    call.tmux(["join-pane", "-d", *call.passed("bfhv", "l"), "-s", call.target("s").id, "-t", call.target().id])
+
+
+def break_pane(call: Call) -> None:
+    row = call.target("s")
+    call.tmux(["break-pane", "-d", "-s", row.id, "-t", f"{row.session}:"])
+
+
+def clear_history(call: Call) -> None:
+    call.tmux(["clear-history", "-t", call.led_target().id])
+
+
 def kill_pane(call: Call) -> None:
     call.tmux(["kill-pane", "-t", call.led_target().id])
 

@@ -27,7 +27,7 @@ _READ_ONLY = r"(?i)read-only file system|EROFS"
 
 def of_failure(context: Context, pane: Join, cwd: str, line: str) -> Iterator[str]:
     """The likeliest comes first."""
-    if re.match(r"\s*(?:\S*/)?autoiso\s", line):
+    if re.match(r"\s*(?:(?:\S*/)?autoiso|cd|pushd|z)\s", line):
         return
     if found := re.search(_PRIVILEGED, line):
         yield f"{found[1]} cannot work in a sandbox; use a window on the host (in tmux, the prefix key and then E)"
@@ -35,12 +35,13 @@ def of_failure(context: Context, pane: Join, cwd: str, line: str) -> Iterator[st
         yield f"{found[1]} needs a socket of the host; to run it there: autoiso outside -- {found[1]} ..."
     yield from _of_hosts(context)
     complaints = _last_output(pane)
+    for target in re.findall(r">\s*(\S+)", line) + (line.split()[-1:] if re.search(_WRITERS, line) else []):
+        yield from _of_paths(context, cwd, target, is_written=True)
     for text in complaints[::-1]:
         if re.search(_FAILED, text):
             yield from _of_paths(context, cwd, text, is_written=bool(re.search(_READ_ONLY, text)))
-    for target in re.findall(r">\s*(\S+)", line) + (line.split()[-1:] if re.search(_WRITERS, line) else []):
-        yield from _of_paths(context, cwd, target, is_written=True)
-    yield from _of_paths(context, cwd, line, is_written=False)
+    if not complaints:  # A path in a message is no argument.
+        yield from _of_paths(context, cwd, re.sub(r"""\s-\w*m\s*("[^"]*"|'[^']*')""", "", line), is_written=False)
     named = re.findall(r"(?:\$\{?|printenv\s+)([A-Za-z_]\w+)", line) + re.findall(
         r"\b[A-Z][A-Z0-9]*_\w+", " ".join(complaints)
     )
@@ -73,16 +74,16 @@ def _of_hosts(context: Context) -> Iterator[str]:
 
 def _of_paths(context: Context, cwd: str, text: str, is_written: bool) -> Iterator[str]:
     plan = context.plan
-    for _, quoted, bare in re.findall(_PATH, text[:4096])[:_MAX_WORDS]:
+    # A name with spaces stands between colons in a message, and has backslashes on a command line.
+    text = re.sub(r"(?<=: )(/[^:'\"]* [^:'\"]*)(?=: )", r"'\1'", text[:4096])
+    text = re.sub(r"(?:\S+\\ )+\S+", lambda found: "'" + found[0].replace("\\ ", " ") + "'", text)
+    for _, quoted, bare in re.findall(_PATH, text)[:_MAX_WORDS]:
         typed = re.sub(r"^(?:~|\$HOME)(?=/|$)", lambda _: paths.home(), quoted or bare)
         path = "/" + os.path.normpath(os.path.join("/", cwd, typed)).lstrip("/")
         decision, shown = decide(plan, File(path)), paths.shorten(path)
         change = decision.change.replace("allow ", "allow --write ", is_written and "--write" not in decision.change)
         private = plan.view.private_file(path)
-        # The first folder below the root may well be a word that only looks like a path.
-        is_users = paths.is_within(path, paths.home()) or path.startswith(
-            ("/mnt/", "/media/", "/srv/", "/data/", "/home/")
-        )
+        is_users = path.count("/") > 1  # A single name after a slash is often no path.
         is_lacking = decision.verdict is Verdict.PRIVATE and private and not os.path.lexists(private.path)
         is_hidden = decision.verdict is Verdict.HIDDEN and not any(
             paths.is_within(each, path) for each in plan.view.by_path
@@ -94,9 +95,10 @@ def _of_paths(context: Context, cwd: str, text: str, is_written: bool) -> Iterat
                 f"; to change that: {change}" if change else ""
             )
         elif is_users and (is_hidden or is_lacking):
-            if is_written and is_hidden:  # The file may be a new one, and only what exists can be granted.
+            has_folder = private and os.path.isdir(os.path.dirname(private.path))
+            if is_written and not has_folder:  # The file may be a new one, and only what exists can be granted.
                 change = decide(plan, File(os.path.dirname(path))).change.replace("allow ", "allow --write ")
-            if not (is_written and is_lacking):
+            if not (is_written and has_folder):
                 yield f"{shown} is outside this sandbox, whether or not the host has it; to reach it: {change}"
         elif is_written and decision.verdict in (Verdict.READ_ONLY, Verdict.MARKER):
             fix = f"to change that: {change}" if change else "use a window on the host"
