@@ -2,8 +2,9 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 
 from autoiso.base import paths
 from autoiso.base.errors import Refusal
@@ -72,8 +73,18 @@ class NewMounts:
                 if not any(paths.is_within(mount.path, top) for top in mounter.staged):
                     mounter.staged[mount.path] = os.urandom(8).hex()
                     ensure(mounter.handles.pins, mounter.staged[mount.path], kind)
-                mounts.attach(trees[mount.path], self._hold(mounter.open(mount.path)))
-        self.covered = {path: fd for path, fd in self.covered.items() if self.view.under(path).path in self.added}
+                self._attach(trees[mount.path], mount.path, mounter.open)
+        # Where a new mount lies in the copy, the copy stays.
+        self.covered = {
+            path: fd
+            for path, fd in self.covered.items()
+            if self.view.under(path).path in self.added and not any(paths.is_within(new, path) for new in self.added)
+        }
+
+    def _attach(self, tree: int, path: str, open_place: Callable[[str], int]) -> None:
+        if not os.fstat(self._hold(open_place(path))).st_nlink:  # Nothing can lie over what the host has removed.
+            mounts.detach(self._hold(open_place(os.path.dirname(path))), os.path.basename(path))
+        mounts.attach(tree, self._hold(open_place(path)))
 
     def _make_place(self, mount: Mount, kind: int) -> None:
         holder = self.view.under(mount.path)
@@ -92,10 +103,7 @@ class NewMounts:
     def _publish(self) -> None:
         root = self.mounter.handles.root
         for top in self.mounter.staged:
-            place = self._hold(mounts.open_beneath(root, top))
-            if not os.fstat(place).st_nlink:  # The host has replaced it, and nothing can lie over a removed file.
-                mounts.detach(self._hold(mounts.open_beneath(root, os.path.dirname(top))), os.path.basename(top))
-            mounts.attach(self._hold(self.mounter.open(top)), self._hold(mounts.open_beneath(root, top)))
+            self._attach(self._hold(self.mounter.open(top)), top, partial(mounts.open_beneath, root))
         for path, mount in self.covered.items():
             with suppress(OSError):  # The copy then stays.
                 mounts.attach(mount, self._hold(mounts.open_beneath(root, path)))
