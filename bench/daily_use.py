@@ -164,5 +164,11 @@ def idle(world):
         rows.append([name, one - each, each, wakes])
         for pane in panes:
             pane.close()
+        if not policy:
+            time.sleep(3)
+            before = total("status", "voluntary_ctxt_switches:", "nonvoluntary_ctxt_switches:")
+            time.sleep(3)
+            wakes = (total("status", "voluntary_ctxt_switches:", "nonvoluntary_ctxt_switches:") - before) / 3
+            rows.append(["default, resting", total("smaps_rollup", "Pss:") / 1024, "", wakes])
         settle(world)()
     table("Idle", ["Policy", "MB a sandbox (PSS)", "MB a pane", "wake-ups a second"], rows)

@@ -53,6 +53,9 @@ def launching(world):
 
     rows = running("small", world.app, **{"unmarked folder": Case(world, LAUNCH, world.home)})
     rows += running("deep", deep)[2:]
+    for name, folder in (("small", world.app), ("deep", deep)):
+        cases = {f"sandbox resting, {name}": Case(world, LAUNCH, folder)}
+        rows += against_peers(world, folder, cases, 50 if name == "small" else 5)[2:]
     others = {
         "bare bubblewrap": ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "true"],
         "codex sandbox": ["codex", "sandbox", "--", "true"],

@@ -15,6 +15,7 @@ from networks import network
 from real_home import home
 from secret_scanner import secrets
 from timing import machine
+from walls import walls
 from world import BIN, PROGRAMS, World
 
 SECTIONS = {
@@ -28,6 +29,7 @@ SECTIONS = {
         work,
         git_work,
         commands,
+        walls,
         idle,
         windows,
         home,

@@ -13,7 +13,7 @@ PYTHON = os.path.realpath(sys.executable)
 
 def settle(world):
     """Until the last sandbox's processes are gone."""
-    return lambda: wait_for(lambda: not world.processes("autoiso-guard"))
+    return lambda: wait_for(lambda: world.stop() or not world.processes("autoiso-guard"))
 
 
 def timed(action, *arguments):

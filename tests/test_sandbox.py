@@ -48,6 +48,7 @@ def test_nothing_is_left_in_the_project_or_the_home(world):
     before = world.host(listing)
     world.inside("true")
     assert world.host(listing).removesuffix("\nautoiso") == before
+    world.stop()
     assert world.host("find $XDG_RUNTIME_DIR ! -type d ! -name '*.lock' ! -name '*.cache'") == ""
 
 

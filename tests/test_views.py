@@ -126,3 +126,8 @@ def test_the_segment_shows_stale_and_back(world, tmux):
     world.write(".config/autoiso/config.toml", '[env]\npass = ["X"]')
     pane.expect_label("stale")
     wait_for(lambda: f" {pane.id} " in world.autoiso("ps"))
+
+
+def test_explain_names_a_database_that_a_sandbox_would_start_twice(world):
+    world.write("lab/app/db/postmaster.pid", "1")
+    assert "PostgreSQL" in world.autoiso("explain", "db") and "caveat" not in world.json("explain", "src")

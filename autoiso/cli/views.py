@@ -156,7 +156,10 @@ def _show_verdict(found: dict[str, Any]) -> None:
     is_open = Verdict(found["verdict"]).is_open
     show(f"{paths.shorten(found['subject'])}: {found['verdict']}", "green" if is_open else "yellow")
     rows = [["decided by", found["decided_by"]], ["to change it", found["change"] or "it cannot be changed"]]
-    show_table(rows + ([["kept on the host at", found["kept_at"]]] if "kept_at" in found else []), indent="  ")
+    rows += [
+        [title, found[name]] for name, title in (("kept_at", "kept on the host at"), ("caveat", "but")) if name in found
+    ]
+    show_table(rows, indent="  ")
 
 
 def _plan() -> Any:

@@ -23,9 +23,22 @@ def explanation(subject: str, decision: Decision) -> dict[str, str]:
 
 def file(plan: Plan, path: str) -> dict[str, str]:
     decision, private = decide(with_link_targets(plan), File(path)), plan.view.private_file(path)
-    return explanation(path, decision) | (
-        {"kept_at": private.path} if private and decision.verdict is Verdict.PRIVATE else {}
+    return (
+        explanation(path, decision)
+        | _caveat(path, decision)
+        | ({"kept_at": private.path} if private and decision.verdict is Verdict.PRIVATE else {})
     )
+
+
+def _caveat(path: str, decision: Decision) -> dict[str, str]:
+    """These are what the kernel leaves no way to mend."""
+    if decision.verdict is not Verdict.WRITABLE or not os.path.exists(path):
+        return {}
+    if any(os.path.exists(f"{folder}/postmaster.pid") for folder in paths.lineage(path)):
+        return {"caveat": "PostgreSQL uses this, and one inside cannot see the host's lock; deny it, and use the port"}
+    if os.stat(path).st_gid != os.getgid():
+        return {"caveat": "a sandbox lacks its group, so chgrp, cp -a and rsync -a cannot keep that"}
+    return {}
 
 
 def variable(plan: Plan, name: str) -> dict[str, str]:
