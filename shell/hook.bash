@@ -117,7 +117,7 @@ __autoiso_move() {
         "$@" # A function or script may well come back. If it does not, the prompt notices.
     elif "$@" 2>/dev/null; then
         __autoiso_seen=$PWD
-        __autoiso_depart cd "$PWD" || :
+        __autoiso_depart cd "$PWD"
     elif [[ $1 == autoiso_original_z ]]; then
         __autoiso_depart z "${@:2}" && "$@"
     else

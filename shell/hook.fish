@@ -164,7 +164,7 @@ if test -e /run/autoiso/sandbox.json
             autoiso_original_cd $argv
         else if autoiso_original_cd $argv 2>/dev/null
             set -g __autoiso_seen $PWD
-            __autoiso_depart cd $PWD; or true
+            __autoiso_depart cd $PWD
         else
             set -l target $argv[-1]
             string match -q -- '/*' "$target"; or set target "$PWD/$target"

@@ -19,10 +19,12 @@ def after_the_cd(line: str, folder: str) -> str | None:
     commands = list(re.finditer(rf"{_WORDS}(?:&&|;\s*and\b|[;\n&]|\Z)", line))
     # Of two commands, the second is harmless to offer even if it is the function that changed folder.
     moves = [each for each in commands if _MOVE.match(each[0])] or (commands[:1] if len(commands) <= 2 else [])
-    if len(moves) != 1 or "||" in moves[0][0]:
+    name = rf"(?<![\w.-]){re.escape(os.path.basename(folder))}['\"/]*\s*(?:[;&]|\Z)"
+    naming = [each for each in moves if re.search(name, each[0])]
+    names_folder = bool(moves) and naming == moves[:1]
+    if not (len(moves) == 1 or names_folder) or "||" in moves[0][0]:
         return None
-    # That command may have gone elsewhere, and a later function here.
-    names_folder = re.search(rf"(?<![\w.-]){re.escape(os.path.basename(folder))}['\"/]*\s*(?:[;&]|\Z)", moves[0][0])
+    # Otherwise that command may have gone elsewhere, and a later function here.
     later = [each[0] for each in commands[:-1] if each.start() > moves[0].start()]
     return line[moves[0].end() :].strip() if names_folder or not any(map(_SETS_A_VARIABLE.match, later)) else None
 

@@ -27,14 +27,14 @@ def ask_to_leave(shell_pid: int, has_jobs: bool, verb: str, words: list[str]) ->
     from autoiso.base import command_lines
 
     line = os.environ.get("AUTOISO_LINE", "")
-    rest = "" if command_lines.is_loop(line) else command_lines.after_the_cd(line, folder) or ""
+    rest = None if command_lines.is_loop(line) else command_lines.after_the_cd(line, folder)
     reason = "this shell has jobs, which leaving would end" if has_jobs else _warning(monitor, verb)
-    verdict = _ask_host(monitor, WantsToLeave(folder, words if is_query else [], rest.replace("\n", "; "), reason))
-    if command_lines.is_loop(line) and not verdict.is_same_sandbox and not verdict.objection:
-        errors.say(
-            "a loop cannot go on in another sandbox, so it ends here",
-            f"On the host, use: {command_lines.with_auto_isolate(line, folder)}",
-        )
+    verdict = _ask_host(
+        monitor, WantsToLeave(folder, words if is_query else [], (rest or "").replace("\n", "; "), reason)
+    )
+    if rest is None and line and not verdict.is_same_sandbox and not verdict.objection:
+        advice = [f"On the host, use: {command_lines.with_auto_isolate(line, folder)}"] * command_lines.is_loop(line)
+        errors.say("anything else on that line is not run", *advice)
     return _STAY if verdict.is_same_sandbox else _decline(verdict.objection)
 
 

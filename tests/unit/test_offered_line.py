@@ -13,6 +13,7 @@ from autoiso.base.command_lines import after_the_cd, with_auto_isolate
         ("true; export KEY=dummy; to_project", None),
         ("cd /tmp; export KEY=dummy; to_project", None),
         ("cd app; export MODE=dev; make", "export MODE=dev; make"),
+        ("cd ../app && make && cd src && ls", "make && cd src && ls"),
         ("to_project dummy; make", "make"),
     ],
 )
