@@ -67,6 +67,10 @@ def _autoiso(arguments: list[str]) -> int:
             from autoiso.project import wrapped
 
             return launchers.launch("isolate", ["--", wrapped.real_program(name), *words], _start_sandbox)
+    from autoiso.cli import plain
+
+    if plain.run(arguments):
+        return 0
     from autoiso.cli.app import run
 
     gc.freeze()

@@ -13,7 +13,8 @@ from autoiso.base.keeper_messages import FlushLog
 from autoiso.base.pane_messages import Done
 from autoiso.cli import inside_views
 from autoiso.cli.checkpoints import changed_files
-from autoiso.cli.terminal import Json, show, show_json, show_table
+from autoiso.cli.options import Json
+from autoiso.cli.terminal import show, show_json, show_table
 from autoiso.host import sandboxes
 from autoiso.project import resolve
 from autoiso.state import log as logs

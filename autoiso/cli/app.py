@@ -11,15 +11,11 @@ from autoiso.launcher.options import VERSION_HELP
 # In the order of the help. A command that is listed here loads no other module's.
 _MODULES = {
     "setup": (),
-    "markers": ("trust",),
-    "grants": ("allow",),
-    "marker_edits": ("deny",),
-    "views": ("status", "explain"),
+    "markers": ("trust", "deny"),
+    "frequent": ("allow", "status", "explain", "ps", "requests"),
     "review": ("review",),
     "checkpoints": ("checkpoints", "checkpoint", "diff", "undo"),
     "activity": ("log",),
-    "listing": ("ps",),
-    "requests": ("requests",),
     "control": ("restart", "stop", "outside"),
     "worktrees": (),
     "homes": (),

@@ -12,7 +12,8 @@ import typer
 from autoiso.base import errors, paths
 from autoiso.base.control_messages import AskCheckpoints, AskDiff, Report
 from autoiso.base.errors import Refusal
-from autoiso.cli.terminal import Json, Yes, confirm, page, paint, show, show_json, show_table
+from autoiso.cli.options import Json, Yes
+from autoiso.cli.terminal import confirm, page, paint, show, show_json, show_table
 from autoiso.inside import control
 from autoiso.project import links
 

@@ -12,8 +12,9 @@ from autoiso.base.keeper_messages import PaneList, PaneReport, SwitchPanes
 from autoiso.base.pane_messages import Done, PaneMode
 from autoiso.base.wire import UNTIL_CLOSED
 from autoiso.cli import checkpoints, views
-from autoiso.cli.markers import marked_location
-from autoiso.cli.terminal import Yes, ask, confirm, require_host, show
+from autoiso.cli.options import Yes
+from autoiso.cli.policy_changes import marked_location
+from autoiso.cli.terminal import ask, confirm, require_host, show
 from autoiso.host import panes, sandboxes
 from autoiso.host.panes import TmuxPane
 from autoiso.host.sandboxes import RunningSandbox

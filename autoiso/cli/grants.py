@@ -1,9 +1,7 @@
 """`allow`: granting something to a project, now."""
 
 import os
-from typing import Annotated
-
-import typer
+import sys
 
 from autoiso.base import files, paths
 from autoiso.base.control_messages import ExitStatus, RequestGrant
@@ -11,8 +9,8 @@ from autoiso.base.errors import Refusal
 from autoiso.base.wire import UNTIL_CLOSED
 from autoiso.bubblewrap.view import View
 from autoiso.cli import marker_edits
-from autoiso.cli.markers import apply_to_open_panes, launchable_plan, marked_location, show_change
-from autoiso.cli.terminal import Yes, confirm, show
+from autoiso.cli.policy_changes import apply_to_open_panes, launchable_plan, marked_location, show_change
+from autoiso.cli.terminal import confirm, show
 from autoiso.host import registries as package_registries
 from autoiso.host import sandboxes
 from autoiso.inside import control
@@ -32,27 +30,21 @@ from autoiso.state import personal_grants
 from autoiso.state.answers import Answers
 from autoiso.state.instances import Instance
 
-app = typer.Typer()
-
 _CREDENTIALS = ("key", "login", "git", "gh", "ssh_agent", "gpg_agent")
 Answer = tuple[str, str]  # It is a kind and a subject.
 
 
-@app.command()
 def allow(
-    typed: Annotated[list[str] | None, typer.Argument(metavar="PATH|HOST|$VARIABLE...")] = None,
-    write: Annotated[bool, typer.Option("--write", "-w", help="Allow writing too.")] = False,
-    once: Annotated[bool, typer.Option("--once", help="Only until the running sandbox ends.")] = False,
-    shared: Annotated[bool, typer.Option("--shared", help="Write it into the marker, for everyone.")] = False,
-    create: Annotated[bool, typer.Option("--create", help="Make a missing folder.")] = False,
-    undo: Annotated[bool, typer.Option("--undo", help="Take back a grant of your own.")] = False,
-    registries: Annotated[bool, typer.Option("--registries", help="The hosts that pip, npm and others use.")] = False,
-    credential: Annotated[
-        tuple[str, str] | None, typer.Option(metavar="KIND SUBJECT", help="Answer a credential's question with always.")
-    ] = None,
-    yes: Yes = False,
+    typed: list[str],
+    write: bool = False,
+    once: bool = False,
+    shared: bool = False,
+    create: bool = False,
+    undo: bool = False,
+    registries: bool = False,
+    credential: Answer | None = None,
+    yes: bool = False,
 ) -> None:
-    """Grant paths, hosts, local ports or variables to this project. Open panes get them at once."""
     if once and (shared or undo):
         raise Refusal("--once goes with neither --shared nor --undo", "Leave one out.")
     if paths.is_inside() and typed and not (undo or registries or credential):
@@ -60,7 +52,7 @@ def allow(
         _request([option for option, is_given in options.items() if is_given], typed)
         return
     control.request_instead()
-    named = [*(typed or ()), *(package_registries.configured() if registries else ())]
+    named = [*typed, *(package_registries.configured() if registries else ())]
     wanted = [targets.read(each, write, paths.working_dir()) for each in named]
     if not wanted and not credential:
         raise Refusal("there is nothing to allow", "Name a path or a host.")
@@ -86,7 +78,7 @@ def allow(
 def _request(options: list[str], typed: list[str]) -> None:
     if control.ask(RequestGrant(paths.working_dir(), options, typed), ExitStatus, seconds=UNTIL_CLOSED).status:
         show("Not allowed.", "red")
-        raise typer.Exit(1)
+        sys.exit(1)
     has_variable = any(each.startswith("$") for each in typed)
     show("Allowed. A variable arrives with a new pane, or `autoiso restart --pane`." if has_variable else "Allowed.")
 

@@ -9,7 +9,8 @@ import typer
 
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
-from autoiso.cli.terminal import Json, Yes, confirm, require_host, show, show_json, show_table
+from autoiso.cli.options import Json, Yes
+from autoiso.cli.terminal import confirm, require_host, show, show_json, show_table
 from autoiso.host.review import known_projects
 from autoiso.launcher import resting
 from autoiso.linux import walk

@@ -2,7 +2,8 @@
 
 import typer
 
-from autoiso.cli.terminal import Json, paint, require_host, show_json, show_table
+from autoiso.cli.options import Json
+from autoiso.cli.terminal import paint, require_host, show_json, show_table
 from autoiso.host import doctor as probes
 
 app = typer.Typer()

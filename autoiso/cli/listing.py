@@ -1,13 +1,9 @@
 """`ps`."""
 
-import typer
-
-from autoiso.cli.terminal import Json, require_host, show, show_json, show_table
+from autoiso.cli.terminal import require_host, show, show_json, show_table
 from autoiso.host import sandboxes
 from autoiso.host.sandboxes import KeeperState, RunningSandbox
 from autoiso.services.limits import usage
-
-app = typer.Typer()
 
 _WITHOUT_PANES = {
     KeeperState.ANSWERS: "background jobs",
@@ -16,9 +12,7 @@ _WITHOUT_PANES = {
 }
 
 
-@app.command()
-def ps(as_json: Json = False) -> None:
-    """List running sandboxes and their panes."""
+def ps(as_json: bool = False) -> None:
     require_host("ps")
     running = sandboxes.running(None, with_resting=True)
     if as_json:

@@ -1,40 +1,19 @@
-"""`deny`, and adding one rule to a marker."""
+"""Adding rules to a marker."""
 
 import os
 from collections.abc import Callable
-from typing import Annotated
-
-import typer
 
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
-from autoiso.cli import denials
-from autoiso.cli.markers import apply_to_open_panes, launchable_plan, marked_location, own_file, show_change
-from autoiso.cli.terminal import Yes, confirm, show
-from autoiso.inside.control import request_instead
+from autoiso.cli.policy_changes import apply_to_open_panes, launchable_plan, own_file, show_change
+from autoiso.cli.terminal import confirm, show
 from autoiso.plan.plan import Plan
-from autoiso.policy import pattern_entries
 from autoiso.policy.evaluate import Evaluation, approve
 from autoiso.project.resolve import Location
 from autoiso.rules import editing
 from autoiso.rules.keys import Key
 from autoiso.rules.parse import parse
 from autoiso.state import approvals
-
-app = typer.Typer()
-
-
-@app.command()
-def deny(patterns: Annotated[list[str], typer.Argument(metavar="PATH|PATTERN...")], yes: Yes = True) -> None:
-    """Hide paths, or gitignore patterns, from this project."""
-    request_instead()
-    location = marked_location()
-    marker = project_marker(location)
-    folder = os.path.dirname(marker)
-    entries = {typed: pattern_entries.for_argument(typed, location.cwd, folder, location.project) for typed in patterns}
-    additions = {Key.DENY: [entry for each in entries.values() for entry in each]}
-    plan = add(location, marker, additions, yes, lambda plan: denials.require_hidden(plan, marker, patterns))
-    denials.report(plan, folder, entries)
 
 
 def project_marker(location: Location) -> str:

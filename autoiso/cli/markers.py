@@ -9,22 +9,17 @@ import typer
 
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
-from autoiso.base.keeper_messages import FollowPolicy
-from autoiso.base.pane_messages import Done
-from autoiso.bubblewrap import arguments
-from autoiso.cli import denials, writable_records
-from autoiso.cli.terminal import Yes, confirm, show, show_table
-from autoiso.host import sandboxes
+from autoiso.cli import denials, marker_edits, writable_records
+from autoiso.cli.options import Yes
+from autoiso.cli.policy_changes import apply_to_open_panes, launchable_plan, marked_location, own_file, show_change
+from autoiso.cli.terminal import confirm, show
 from autoiso.inside.control import request_instead
-from autoiso.launcher.keeper_client import GUARDED_SECONDS
-from autoiso.plan import grants
-from autoiso.plan.plan import Plan, make_plan
-from autoiso.policy import permissions
+from autoiso.policy import pattern_entries
 from autoiso.policy.evaluate import Evaluation, Marker, approve
-from autoiso.policy.model import Policy
-from autoiso.project import links, once_writable, resolve
+from autoiso.project import resolve
 from autoiso.project.resolve import Location
 from autoiso.rules import editing
+from autoiso.rules.keys import Key
 from autoiso.rules.parse import decode
 from autoiso.state import approvals, path_sets, personal_grants
 from autoiso.state.answers import Answers
@@ -32,17 +27,6 @@ from autoiso.state.answers import Answers
 app = typer.Typer()
 
 Folder = Annotated[str, typer.Argument(help="A folder in the tree.")]
-
-
-def marked_location(folder: str = ".") -> Location:
-    real = paths.real(folder)
-    if not os.path.isdir(real):
-        raise Refusal(f"{folder}: is not a folder", "Give a folder in the marked tree.")
-    resolve.note_collections(resolve.locate(real))
-    location = resolve.locate(real)
-    if not location.marked and not os.environ.get("ISOLATE_EXTRA_CONFIG"):
-        raise Refusal(f"no {paths.MARKER} marks {real}", "Create one with `autoiso init`.")
-    return location
 
 
 @app.command()
@@ -110,22 +94,6 @@ def trust_markers(folder: Folder = ".", yes: Yes = False) -> None:
     apply_to_open_panes(None)
 
 
-def apply_to_open_panes(project: str | None, once: list[tuple[str, str]] | None = None) -> None:
-    """With no project, every sandbox looks at its policy again, since a marker can lie above many."""
-    for _, reply in sandboxes.ask_each(project, FollowPolicy(once or []), Done, GUARDED_SECONDS):
-        for notice in reply.notices:
-            show(notice, "yellow")
-
-
-def launchable_plan(evaluation: Evaluation, markers: list[Marker]) -> Plan:
-    """The plan that a launch would have with these markers. It raises the refusal that the launch would."""
-    proposed = evaluation.with_policy(evaluation.merge(markers))
-    proposed.markers = markers
-    plan = make_plan(proposed)
-    arguments.for_mounts(plan.view.mounts(), own_network=False)  # This enforces the limit on mounts.
-    return plan
-
-
 def _show_broken_rules(evaluation: Evaluation) -> bool:
     """A remembered rule that is invalid leaves no policy to compare with, so the rules that go are listed."""
     try:
@@ -184,24 +152,16 @@ def forget(
     show("Forgotten. The file still marks its tree." if files.exists(marker) else "Forgotten.")
 
 
-def own_file(marker: str) -> str:
-    if link := links.follow(marker).planted_link():
-        hint = f"If you mean {paths.real(marker)}, edit that and run `autoiso trust`. {once_writable.way_back(link)}"
-        raise Refusal(f"{link} is a link that a sandbox could have planted", hint)
-    files.read(marker)  # An editor would hang on a FIFO.
-    return marker
-
-
-def show_change(before: Policy, after: Policy) -> bool:
-    old, new = permissions.of(before), permissions.of(after)
-    rows = [["+", each.describe(), origin] for each, origin in new.items() if each not in old]
-    rows += [["-", each.describe(), origin] for each, origin in old.items() if each not in new]
-    show_table(rows, {"+": "green", "-": "red"})
-    for path, grant in after.grants.items():
-        if path not in before.grants or before.grants[path].access != grant.access:
-            real = paths.real(path)
-            if real != path:
-                show(f"! {paths.shorten(path)} leads to {paths.shorten(real)}", "yellow")
-            for warning in grants.warnings(grant):
-                show(f"! {warning}", "yellow")
-    return bool(rows)
+@app.command()
+def deny(patterns: Annotated[list[str], typer.Argument(metavar="PATH|PATTERN...")], yes: Yes = True) -> None:
+    """Hide paths, or gitignore patterns, from this project."""
+    request_instead()
+    location = marked_location()
+    marker = marker_edits.project_marker(location)
+    folder = os.path.dirname(marker)
+    entries = {typed: pattern_entries.for_argument(typed, location.cwd, folder, location.project) for typed in patterns}
+    additions = {Key.DENY: [entry for each in entries.values() for entry in each]}
+    plan = marker_edits.add(
+        location, marker, additions, yes, lambda plan: denials.require_hidden(plan, marker, patterns)
+    )
+    denials.report(plan, folder, entries)

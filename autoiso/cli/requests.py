@@ -6,9 +6,7 @@ import subprocess
 import sys
 import termios
 import time
-from typing import Annotated, NamedTuple
-
-import typer
+from typing import NamedTuple
 
 from autoiso.base import paths
 from autoiso.base.errors import Refusal
@@ -20,7 +18,7 @@ from autoiso.base.keeper_messages import (
     QuestionList,
     RequestedCommand,
 )
-from autoiso.cli.terminal import ALWAYS_ASK, ANSWERING, Json, ask, can_ask, require_host, show, show_json, show_table
+from autoiso.cli.terminal import ALWAYS_ASK, ANSWERING, ask, can_ask, require_host, show, show_json, show_table, write
 from autoiso.host import sandboxes
 from autoiso.launcher import keeper_client
 from autoiso.project import programs
@@ -28,8 +26,6 @@ from autoiso.services.questions import ALWAYS, NO, ONCE, PAUSED
 from autoiso.state import requests as stored_requests
 from autoiso.state.answers import Answers
 from autoiso.state.instances import Instance
-
-app = typer.Typer()
 
 _QUIET_SECONDS = 0.6
 _LOOK_SECONDS = 0.3
@@ -63,14 +59,9 @@ def _waiting() -> list[Request]:
     return found
 
 
-@app.command()
 def requests(
-    answer: Annotated[tuple[str, str] | None, typer.Option(metavar="ID CHOICE", help="Answer one request.")] = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Allow each request, once.")] = False,
-    popup: Annotated[str | None, typer.Option(hidden=True)] = None,
-    as_json: Json = False,
+    answer: tuple[str, str] | None = None, yes: bool = False, popup: str | None = None, as_json: bool = False
 ) -> None:
-    """Answer what sandboxes are asking for. No answer means no."""
     require_host("requests")
     wanted = answer[0] if answer else popup
     pending = [each for each in _waiting() if wanted in (None, each.question.id)]
@@ -147,7 +138,7 @@ def _choose(waiting: Request) -> str:
     if request.kind != PAUSED:
         words["yes"] = next(iter(request.choices))
     while True:
-        typer.echo("Type one of these words, or just Enter for no: ", nl=False)
+        write("Type one of these words, or just Enter for no: ", end="")
         while not select.select([0], [], [], _LOOK_SECONDS)[0]:
             if not waiting.is_waiting():
                 show()

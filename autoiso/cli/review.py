@@ -6,7 +6,8 @@ import typer
 
 from autoiso.base import paths
 from autoiso.base.errors import Refusal
-from autoiso.cli.terminal import Json, ask, can_ask, require_host, show, show_json
+from autoiso.cli.options import Json
+from autoiso.cli.terminal import ask, can_ask, require_host, show, show_json
 from autoiso.host import review as reviewing
 from autoiso.project import resolve
 from autoiso.state import reviews

@@ -9,7 +9,8 @@ import typer
 
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
-from autoiso.cli.terminal import Yes, ask, can_ask, confirm, require_host, show
+from autoiso.cli.options import Yes
+from autoiso.cli.terminal import ask, can_ask, confirm, require_host, show
 from autoiso.guard import logins
 from autoiso.host import blocks, comparison, shells, shims
 from autoiso.host.blocks import Change

@@ -2,12 +2,8 @@
 
 import json
 import os
-import subprocess
 import sys
 import termios
-from typing import Annotated
-
-import typer
 
 from autoiso.base import paths
 from autoiso.base.errors import Refusal, printable
@@ -16,20 +12,26 @@ from autoiso.project import programs, resolve
 ALWAYS_ASK = "AUTOISO_ALWAYS_ASK"
 ANSWERING = "AUTOISO_ANSWERING"  # The command runs for a request, whose sandbox waits for it to end.
 
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+_COLOURS = {"red": 31, "green": 32, "yellow": 33, "cyan": 36}
 
 
 def paint(text: str, colour: str | None = None) -> str:
-    return typer.style(printable(text), fg=colour) if colour and not os.environ.get("NO_COLOR") else printable(text)
+    if colour and sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
+        return f"\x1b[{_COLOURS[colour]}m{printable(text)}\x1b[0m"
+    return printable(text)
+
+
+def write(painted: str, end: str = "\n") -> None:
+    """It is flushed, since a refusal or a child process may write next."""
+    print(painted, end=end, flush=True)
 
 
 def show(text: str = "", colour: str | None = None) -> None:
-    typer.echo(paint(text, colour))
+    write(paint(text, colour))
 
 
 def show_json(value: object) -> None:
-    typer.echo(json.dumps(value, indent=2))
+    write(json.dumps(value, indent=2))
 
 
 def show_table(rows: list[list[str]], colours: dict[str, str] | None = None, indent: str = "") -> None:
@@ -41,15 +43,17 @@ def show_table(rows: list[list[str]], colours: dict[str, str] | None = None, ind
             paint(cell, (colours or {}).get(cell)) + " " * (width - len(cell))
             for cell, width in zip(row, widths, strict=True)
         )
-        typer.echo((indent + "  ".join(padded)).rstrip())
+        write((indent + "  ".join(padded)).rstrip())
 
 
 def page(lines: list[str]) -> None:
     """The lines are painted already. No folder of a project is searched for the pager."""
+    import subprocess
+
     text = "".join(f"{line}\n" for line in lines)
     pager = os.environ.get("PAGER") or (programs.find("less") and "less")
     if not pager or not sys.stdout.isatty():
-        typer.echo(text, nl=False)
+        write(text, end="")
         return
     env = {"LESS": "FRX"} | dict(os.environ) | {"PATH": ":".join(resolve.unplanted(os.get_exec_path()))}
     subprocess.run(pager, shell=True, input=text, text=True, cwd="/", env=env)
@@ -64,7 +68,7 @@ def ask(question: str) -> str:
     if not can_ask():
         raise Refusal("there is no terminal to ask on", "Run it in a terminal, with no pipe, or add --yes.")
     termios.tcflush(0, termios.TCIFLUSH)  # What was typed before the question is not an answer.
-    typer.echo(f"{printable(question)} ", nl=False)
+    write(f"{printable(question)} ", end="")
     return sys.stdin.readline().strip().lower()
 
 
@@ -72,7 +76,7 @@ def confirm(question: str, yes: bool) -> None:
     # A sandbox's request cannot bring its own --yes.
     if (not yes or ALWAYS_ASK in os.environ) and ask(f"{question} [y/N]") not in ("y", "yes"):
         show("Nothing was changed.")
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
 def require_host(command: str) -> None:

@@ -2,14 +2,12 @@
 
 import os
 import re
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from autoiso.base import paths
 from autoiso.base.control_messages import AskPlan, AskStatus, ExplainHost, ExplainPath, ExplainVariable
 from autoiso.cli import inside_views
-from autoiso.cli.terminal import Json, require_host, show, show_json, show_table
+from autoiso.cli.terminal import require_host, show, show_json, show_table
 from autoiso.host import sandboxes
 from autoiso.inside import control
 from autoiso.launcher import bypass
@@ -23,8 +21,6 @@ from autoiso.project.resolve import Location
 from autoiso.rules import hosts
 from autoiso.state.answers import Answers
 from autoiso.state.instances import Instance
-
-app = typer.Typer()
 
 
 def _here() -> Location:
@@ -42,9 +38,7 @@ def _why_not(location: Location) -> str:
     return "this shell is on the host, though new panes here are isolated; `autoiso on --pane` isolates it"
 
 
-@app.command()
-def status(as_json: Json = False) -> None:
-    """Show whether this shell is isolated, why, and under which policy."""
+def status(as_json: bool = False) -> None:
     if paths.is_inside():
         found = inside_views.report(AskStatus(control.own_pane()))
     else:
@@ -98,15 +92,7 @@ def _show_sections(sections: dict[str, list[list[str]]]) -> None:
             show_table(table, indent="  ")
 
 
-@app.command()
-def explain(
-    target: Annotated[str | None, typer.Argument(metavar="[PATH|HOST|VARIABLE]")] = None,
-    home: Annotated[
-        bool, typer.Option("--home", help="List what enters from your home, and each blanked line.")
-    ] = False,
-    as_json: Json = False,
-) -> None:
-    """Show what a sandbox gets of a path, a host or a variable, and which rule says so. With none, the plan."""
+def explain(target: str | None = None, home: bool = False, as_json: bool = False) -> None:
     if home:
         _explain_home(as_json)
         return
