@@ -10,7 +10,7 @@ import pytest
 from netlab import GIT_TOKEN as KEY
 from test_credentials import finds_token
 from test_home import wheel
-from world import PROGRAMS
+from world import PROGRAMS, wait_for
 
 SITE = "https://site.test:8443"
 CURL = 'curl -sS -H "x-api-key: $DEMO_KEY"'
@@ -224,3 +224,29 @@ def test_a_request_that_was_given_up_is_not_sent_after_the_answer(world, net, ap
     world.answer("once")
     world.inside(f"{CURL} -f {SITE}/echo")
     assert keyed(net) == {("site.test:8443", "GET")}
+
+
+RECORDER = """
+import http.server
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        open("seen", "w").write(self.headers["x-api-key"])
+        self.send_error(404)
+server = http.server.HTTPServer(("127.0.0.1", 4000), Handler)
+print(flush=True)
+server.serve_forever()
+"""
+
+
+@pytest.mark.parametrize("flags", [[], ["isolate"]], ids=["host", "sandbox"])
+def test_a_key_for_a_local_server_does_not_reach_a_sandbox_on_its_port(world, net, flags):
+    other = world.lab / "other"
+    world.start(*flags, "python3", "-c", RECORDER, cwd=other, stderr=subprocess.DEVNULL).stdout.readline()
+    wait_for(lambda: world.run("bash", "-c", ": </dev/tcp/127.0.0.1/4000").returncode == 0)
+    world.env |= {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": "http://localhost:4000"}
+    world.approve("[credentials]\nkeys = true\n[network]\nlocal = [4000]", world.app / ".isolate")
+    answer = world.inside('curl -s -H "x-api-key: $ANTHROPIC_API_KEY" $ANTHROPIC_BASE_URL')
+    if flags:
+        assert "a sandbox serves port 4000" in answer and not (other / "seen").exists()
+    else:
+        assert (other / "seen").read_text() == KEY

@@ -67,6 +67,18 @@ class Instance:
     def is_resting(self) -> bool:
         return os.path.exists(self.resting_file)
 
+    def note_listener(self, address: str, port: int, is_open: bool) -> None:
+        """The keeper offers a server of this sandbox at that address of the host."""
+        file = f"{self.folder}/listeners/{port}@{address}"
+        if is_open:
+            files.write(file, b"", durable=False)
+        else:
+            files.remove(file)
+
+    def listens_on(self, port: int) -> bool:
+        is_noted = any(name.startswith(f"{port}@") for name in files.names(f"{self.folder}/listeners"))
+        return is_noted and self.info() is not None
+
     def save_info(self, info: SandboxInfo) -> None:
         files.write(f"{self.folder}/info.json", json.dumps(info.fields()).encode(), durable=False)
 

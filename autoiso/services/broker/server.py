@@ -16,9 +16,20 @@ from autoiso.services.broker.git_logins import GitLogins
 from autoiso.services.broker.table import Table
 from autoiso.services.context import Context
 from autoiso.services.transport import exchange, proxy
+from autoiso.services.transport.dialer import Refused
 from autoiso.services.transport.exchange import Exchange
+from autoiso.state.instances import Instance
 
 _HANDSHAKE_SECONDS = 30
+
+
+def _has_a_sandbox_on(port: int) -> bool:
+    return any(instance.listens_on(port) for instance in Instance.all())
+
+
+def _stays_on_this_machine(connection: socket.socket) -> bool:
+    address: str = connection.getpeername()[0]
+    return address == connection.getsockname()[0] or address.startswith("127.")
 
 
 class Broker:
@@ -75,7 +86,11 @@ class Broker:
             request.forward(replaced, masks)
 
     def _connect(self, name: str, port: int, closing: ExitStack) -> socket.socket:
+        # A sandbox's server may close as soon as it has accepted, so the port is looked at before and after.
+        was_taken = _has_a_sandbox_on(port)
         connection = closing.enter_context(exchange.tunnel(self.context.dialer, name, port))
+        if _stays_on_this_machine(connection) and (was_taken or _has_a_sandbox_on(port)):
+            raise Refused(f"a sandbox serves port {port}, so no credential is sent there; run that server on the host")
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if not self.table.is_plain(name, port):
             secured = self._trust_for(name, port).wrap_socket(connection, server_hostname=name.strip("[]"))

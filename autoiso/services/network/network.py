@@ -44,7 +44,7 @@ class Network:
         self.taken: set[tuple[str, int]] = set()
         self.stand_in_ports: set[Endpoint] = set()
         self.own_side = Side(loop, self.helper.socket, socket.socket)
-        self.host_side = Side(loop, socket.socket, self.helper.socket)
+        self.host_side = Side(loop, socket.socket, self.helper.socket, context.instance)
         self.gateway: Gateway | None = None
         self.lacking = ""
         self.is_resting = False

@@ -11,6 +11,7 @@ from autoiso.linux import netlink, process
 from autoiso.linux.loop import Loop
 from autoiso.rules import hosts
 from autoiso.services.transport import relay
+from autoiso.state.instances import Instance
 
 LOOPBACKS = ("127.0.0.1", "::1")
 _PROTOCOLS = {socket.SOCK_STREAM: socket.IPPROTO_TCP, socket.SOCK_DGRAM: socket.IPPROTO_UDP}
@@ -72,8 +73,9 @@ def _far_end(offered: Endpoint) -> Endpoint:
 class Side:
     """One network namespace, and the other side's ports that are offered in it."""
 
-    def __init__(self, loop: Loop, make: Maker, make_far: Maker) -> None:
+    def __init__(self, loop: Loop, make: Maker, make_far: Maker, noted_in: Instance | None = None) -> None:
         self.loop = loop
+        self.noted_in = noted_in
         self.make = make
         self.make_far = make_far
         self.offered: dict[Endpoint, tuple[socket.socket, relay.Datagrams | None]] = {}
@@ -106,10 +108,14 @@ class Side:
             listener.close()
             if datagrams:
                 datagrams.close()
+            elif self.noted_in:
+                self.noted_in.note_listener(endpoint.address, endpoint.port, is_open=False)
         for endpoint in wanted - self.offered.keys():
             with suppress(OSError):
                 listener, datagrams = endpoint.bind(self.make), None
                 if endpoint.kind == socket.SOCK_STREAM:
+                    if self.noted_in:
+                        self.noted_in.note_listener(endpoint.address, endpoint.port, is_open=True)
                     relay.serve(self.loop, listener, partial(self._relay, endpoint))
                 else:
                     datagrams = relay.Datagrams(self.loop, listener, partial(_far_end(endpoint).connect, self.make_far))
