@@ -40,7 +40,9 @@ def require(name: str) -> str:
     return path
 
 
-def output(argv: list[str], env: dict[str, str], stdin: bytes = b"", seconds: float = 10) -> bytes | None:
+def output(
+    argv: list[str], env: dict[str, str], stdin: bytes = b"", seconds: float = 10, passed: tuple[int, ...] = ()
+) -> bytes | None:
     """What a program prints, or None if it fails or takes too long. Importing subprocess would cost a launch 5 ms."""
     deadline = time.monotonic() + seconds
     source = process.memory_file("stdin")
@@ -57,6 +59,7 @@ def output(argv: list[str], env: dict[str, str], stdin: bytes = b"", seconds: fl
                     (os.POSIX_SPAWN_DUP2, source, 0),
                     (os.POSIX_SPAWN_DUP2, write_end, 1),
                     (os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0),
+                    *((os.POSIX_SPAWN_DUP2, fd, fd) for fd in passed),
                 ],
             )
         finally:

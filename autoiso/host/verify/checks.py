@@ -47,7 +47,7 @@ def _restart(place: Throwaway) -> str:
     )
 
     def expect(*words: bytes) -> bytes:
-        shown, deadline = b"", time.monotonic() + 4
+        shown, deadline = b"", time.monotonic() + PATIENCE_SECONDS / 2
         while not any(word in shown for word in words):
             if not wait_readable(master, max(0, deadline - time.monotonic())):
                 raise Failed("the pane did not restart")

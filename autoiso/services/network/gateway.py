@@ -7,7 +7,7 @@ import signal
 import socket
 from contextlib import suppress
 
-from autoiso.linux import netlink, process
+from autoiso.linux import namespaces, netlink, process
 from autoiso.policy import locality
 from autoiso.project import programs
 from autoiso.services.context import Context
@@ -77,6 +77,23 @@ class PastaFailed(ConnectionError):
     pass
 
 
+def _run_pasta(options: list[str], passed: tuple[int, ...] = ()) -> int | None:
+    """Returns its pid, once the namespace is set up."""
+    started = programs.output([programs.require("pasta"), *options], {}, passed=passed)
+    return None if started is None else process.find_by_arguments(options)
+
+
+def _run_pasta_by_descriptors(options: list[str], pid: int) -> int | None:
+    """Debian 12's AppArmor profile lets pasta open no other process's namespaces. Later pastas close these."""
+    user, net = (namespaces.open_of(pid, kind) for kind in ("user", "net"))
+    try:
+        named = ["--no-netns-quit", "--userns", f"/proc/self/fd/{user}", "--netns", f"/proc/self/fd/{net}"]
+        return _run_pasta([*options, *named], (user, net))
+    finally:
+        os.close(user)
+        os.close(net)
+
+
 class Gateway:
     def __init__(self, helper: NetworkHelper, context: Context, asks: bool) -> None:
         """Raises ConnectionError if it cannot be set up. The namespace then has only its loopback."""
@@ -142,9 +159,8 @@ class Gateway:
         if os.getuid() == 0:
             options += ["--runas", "0:0"]  # As nobody, it could not enter the namespace.
         # AppArmor's profiles for pasta allow no pid file where ours would lie, so a random address marks the process.
-        options += ["-M", f"02:{os.urandom(5).hex(':')}", str(self.helper.pid)]
-        started = programs.output([programs.require("pasta"), *options], {})  # It returns once the namespace is set up.
-        pid = None if started is None else process.find_by_arguments(options)
+        options += ["-M", f"02:{os.urandom(5).hex(':')}"]
+        pid = _run_pasta([*options, str(self.helper.pid)]) or _run_pasta_by_descriptors(options, self.helper.pid)
         if pid is None:
             raise PastaFailed("pasta did not start")
         self.pidfd = process.open_pidfd(pid)
