@@ -142,3 +142,8 @@ def test_a_granted_file_that_the_host_has_replaced_is_renewed(world, data):
 def test_a_grant_says_when_it_covers_the_sandboxs_own_files(world, data):
     world.inside("mkdir ~/Downloads; echo work >~/Downloads/result")
     assert "it covers what the sandbox has saved" in world.autoiso("allow", "--yes", data / "x")
+
+
+def test_a_grant_of_a_place_for_keys_says_so_first(world, data):
+    assert "may hold keys" in world.autoiso("allow", "--yes", "~/.ssh")
+    assert "may hold keys" not in world.autoiso("allow", "--yes", data)

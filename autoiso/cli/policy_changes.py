@@ -64,6 +64,6 @@ def show_change(before: Policy, after: Policy) -> bool:
             real = paths.real(path)
             if real != path:
                 show(f"! {paths.shorten(path)} leads to {paths.shorten(real)}", "yellow")
-            for warning in grants.warnings(grant):
+            for warning in grants.warnings_before(grant):
                 show(f"! {warning}", "yellow")
     return bool(rows)

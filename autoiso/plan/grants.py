@@ -7,6 +7,7 @@ from contextlib import suppress
 from autoiso.base import paths
 from autoiso.base.errors import Refusal, unsupported_policy
 from autoiso.bubblewrap.view import Kind, Mount, View
+from autoiso.home import private_data
 from autoiso.policy.model import Access, Grant, Policy
 from autoiso.project import links, once_writable, repository
 from autoiso.project.resolve import Location
@@ -112,6 +113,13 @@ def warnings(grant: Grant) -> list[str]:
     if grant.access == Access.WRITE and os.path.isfile(path):
         found.append(f"{short} is a single file, so saving it by rename fails; for such programs grant its folder")
     return found
+
+
+def warnings_before(grant: Grant) -> list[str]:
+    """These are shown with the question. Those of `warnings` are shown to each new pane too."""
+    has_secrets = private_data.is_in_store(paths.real(grant.source or grant.path))
+    of_secrets = f"{paths.shorten(grant.path)} may hold keys or logins, which the sandbox could then send away"
+    return [*warnings(grant), *([of_secrets] if has_secrets else [])]
 
 
 def covered_work(view: View, path: str) -> list[str]:

@@ -66,5 +66,5 @@ def _describe(context: Context, target: targets.Target, creates: bool) -> list[s
         lines.append(f"! it leads to {wording.quoted([real])}")
     if not os.path.exists(real):
         lines.append("! it is made, as an empty folder" if creates else "! it does not exist")
-    warnings = grants.warnings(Grant(path, access, Origin())) + grants.covered_work(context.plan.view, real)
+    warnings = grants.warnings_before(Grant(path, access, Origin())) + grants.covered_work(context.plan.view, real)
     return lines + [f"! {warning}" for warning in warnings]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from autoiso.base import paths
 from autoiso.base.pane_messages import Join
+from autoiso.home import private_data
 from autoiso.launcher.tmux_pane import Pane
 from autoiso.plan.decide import File, Variable, Verdict, decide
 from autoiso.project import programs
@@ -99,7 +100,8 @@ def _of_paths(context: Context, cwd: str, text: str, is_written: bool) -> Iterat
             if is_written and not has_folder:  # The file may be a new one, and only what exists can be granted.
                 change = decide(plan, File(os.path.dirname(path))).change.replace("allow ", "allow --write ")
             if not (is_written and has_folder):
-                yield f"{shown} is outside this sandbox, whether or not the host has it; to reach it: {change}"
+                lead = "it may hold secrets; if you must" if private_data.is_in_store(path) else "to reach it"
+                yield f"{shown} is outside this sandbox, whether or not the host has it; {lead}: {change}"
         elif is_written and decision.verdict in (Verdict.READ_ONLY, Verdict.MARKER):
             fix = f"to change that: {change}" if change else "use a window on the host"
             yield f"{shown} is read-only in this sandbox; {fix}"
