@@ -19,8 +19,8 @@ def _project(count):
 
 def _measure(world):
     def idle():
+        wait_for(lambda: world.stop() or not world.processes("autoiso-record"), seconds=300)
         settle(world)()
-        wait_for(lambda: not world.processes("autoiso-record"), seconds=300)
 
     def edit():
         world.write("lab/app/tree/0/0.txt", str(time.time()))

@@ -8,10 +8,9 @@ import time
 from pathlib import Path
 
 import pytest
-from world import KEY, World, install_copy, is_alive, wait_for
+from world import HELPERS, KEY, World, install_copy, is_alive, wait_for
 
 ATTEMPT = ("auto-isolate", "sh", "-c", "cat ~/.ssh/id_ed25519 2>/dev/null; echo ran >> work; exec cat")
-TITLES = ("autoiso-keeper", "autoiso-guard", "autoiso-pane")
 
 
 def next_launch_works(world):
@@ -35,10 +34,11 @@ def test_1000_cycles_leave_nothing(world):
     pane = world.pane()
 
     def held():
-        processes = [*world.processes("autoiso-keeper"), *world.processes("autoiso-guard"), *world.sandboxes()]
+        processes = [pid for name in HELPERS for pid in world.processes(f"autoiso-{name}")]
         counts = [len(os.listdir(f"/proc/{pid}/fd")) for pid in processes]
         return counts, pane.run("wc -l < /proc/self/mountinfo; ls /dev /run; ps -e --no-headers | wc -l")
 
+    pane.run("git status")  # The git view has loaded once this returns.
     before = held()
     world.host("for n in {1..900}; do auto-isolate true; done")
     world.run("script", "-qec", "for n in $(seq 60); do auto-isolate true; done", "/dev/null", check=True)
@@ -46,7 +46,7 @@ def test_1000_cycles_leave_nothing(world):
     pane.close()
     mounts = Path("/proc/self/mountinfo").read_text()
     world.host("for n in {1..40}; do auto-isolate true; done")
-    wait_for(lambda: not world.sandboxes() and not any(map(world.processes, TITLES)))
+    world.settle()
     assert Path("/proc/self/mountinfo").read_text() == mounts and not runtime_litter(world)
     assert not list(world.state.glob("projects/*/journals/*"))
 
@@ -82,19 +82,21 @@ def kill(pids):
             continue
 
 
-@pytest.mark.parametrize("name", ["launcher", "keeper", "guard", "spawner", "bwrap"])
+@pytest.mark.parametrize("name", ["launcher", "keeper", "guard", "spawner", "bwrap", "record", "network", "gitview"])
 def test_sigkill_at_any_step(world, name):
     delays = random.Random(7)
     for step in range(14):
         launcher = world.start(*ATTEMPT, stderr=subprocess.PIPE)
-        time.sleep(step * 0.012 + delays.random() * 0.01)
+        time.sleep(step * 0.016 + delays.random() * 0.01)
         kill(victims(world, name, launcher))
         printed, complaints = launcher.communicate(timeout=60)
         assert KEY not in printed and "Traceback" not in complaints and "internal error" not in complaints
         assert launcher.returncode in (0, 125, 137, -9), complaints
         next_launch_works(world)
-    wait_for(lambda: not any(map(world.processes, TITLES)))
+        world.stop()
+    world.settle()
     next_launch_works(world)
+    world.settle()
     assert not runtime_litter(world)
 
 
@@ -142,6 +144,7 @@ def test_a_full_disk(world, net, place):
         assert result.stdout == "" and (result.returncode == 1 or "No space left" in result.stderr), result.stderr
     world.host(f"rm {folder}/fill")
     assert world.inside("cat ~/note") == "kept" and not world.works("cat src/main.c")
+    world.autoiso("stop", "--all")  # Only this mount namespace has the runtime folder.
 
 
 @pytest.mark.parametrize("damage", [b"", b"\xff{", b"[]", b'{"format": 1}', b"null"])

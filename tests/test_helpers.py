@@ -22,7 +22,7 @@ def test_a_crash_is_shown_by_doctor_and_log(world, helper):
     world.offline()
     world.write(world.marker, "[network]\ninternet = false\nlocal = false")
     assert world.works("autoiso status") and not world.crashes()
-    wait_for(lambda: not world.processes("autoiso-keeper"))
+    world.settle()
     path = world.env["PATH"]
     install_changed(world, *CRASHES[helper])
     world.may_crash = True
@@ -116,5 +116,5 @@ def test_a_very_deep_tree_or_chain_of_links_stops_nothing(world, folder):
     world.inside(f"test -d {folder}/{'a/' * 1100}")
     assert world.works("true")
     for command in ("review", "status", "homes", "homes --remove . --yes"):
-        wait_for(lambda: not world.processes("autoiso-guard"))
+        world.settle()
         world.autoiso(*command.split())

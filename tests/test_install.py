@@ -6,7 +6,7 @@ import shutil
 import tomllib
 
 import pytest
-from world import BIN, CHECKOUT, KEY
+from world import BIN, CHECKOUT, FORMAT_1, KEY, install_release
 
 # How this machine reaches its package index.
 INDEX = {k: v for k, v in os.environ.items() if k.upper().startswith(("PIP_", "UV_", "SSL_")) or "proxy" in k.lower()}
@@ -21,14 +21,25 @@ def source(world, kind):
     return next(world.root.glob("*.whl"))
 
 
+def store_with_the_first_release(world):
+    install_release(world, FORMAT_1)
+    world.write("data/file", "granted")
+    world.approve('[files]\nread = ["~/data"]')
+    world.inside("echo kept > ~/note")
+    world.settle()
+    shutil.rmtree(world.root / "venv")
+
+
 def main_job_runs(world, tmux):
-    """With nothing on PATH but the new installation."""
+    """With nothing on PATH but the new installation, over what the first release has stored."""
     shutil.rmtree(world.root / "source")
+    store_with_the_first_release(world)
     world.env["PATH"] = f"{world.home}/.local/bin:/usr/bin:/bin"
     world.write(".profile", "PATH=~/.local/bin:$PATH; . ~/.bashrc\n")
     world.autoiso("setup", "--yes", "--shell", "bash")
     pane = tmux.start(config=world.home / ".tmux.conf").prompt()
     assert KEY not in pane.run("cat ~/.ssh/id_ed25519") and "Isolated" in pane.run("autoiso status")
+    assert pane.run("cat ~/note ~/data/file; echo").split() == ["kept", "granted"]
     assert str(world.home) in pane.run("readlink -f $(command -v isolate)")
     tmux.expect_status(" isolated ")
     assert tmux.press("E").prompt("host").run("cat ~/.ssh/id_ed25519") == KEY

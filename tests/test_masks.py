@@ -247,7 +247,8 @@ def test_no_walk_without_a_pattern_and_one_for_all(world):
 
     def listings_before_the_command():
         trace = world.root / "trace"
-        world.run("strace", "-fyo", trace, "-e", "trace=getdents64,execve", "auto-isolate", "/bin/true", check=True)
+        launch = "auto-isolate /bin/true && autoiso stop --all"
+        world.run("strace", "-fyo", trace, "-e", "trace=getdents64,execve", "sh", "-c", launch, check=True)
         before = trace.read_text().partition('execve("/bin/true"')[0]
         return sum("a/b/c/d>" in line and "/* 0 entries" not in line for line in before.splitlines())
 

@@ -119,8 +119,8 @@ def test_publishing_waits_for_approval_and_reports_a_taken_port(world, net):
 
 
 def pasta_of(net):
-    [pid_file] = net.world.runtime.glob("autoiso/sandboxes/*/pasta.pid")
-    return int(pid_file.read_text())
+    [helper] = net.world.processes("autoiso-network")
+    return int(net.world.host(f"pgrep -f '^[^ ]*pasta.* {helper}$'"))
 
 
 @pytest.mark.parametrize("victim", ["pasta", "autoiso-keeper", "autoiso-network"])
@@ -328,6 +328,7 @@ int main(int argc, char **argv) {
     listener.stdout.readline()
     world.blocked(f'python3 -c "import socket; socket.socket(1).connect({address})"')
     assert net.probe(*EVERYWHERE) == EVERYWHERE
+    world.stop()
     without(net, "pasta")
     assert "unsupported-policy" in world.refused()
     listener.kill()

@@ -173,3 +173,4 @@ def test_the_launcher_survives_any_spawner(world):
 
     check()
     listener.close()
+    path.with_name("real").replace(path)

@@ -234,14 +234,14 @@ def test_only_the_persons_config_turns_checkpoints_off(world):
     for project in (world.app, world.lab / "other"):
         world.inside("true", cwd=project)
     assert [bool(row["checkpoint_bytes"]) for row in world.json("homes")] == [False, True]
-    wait_for(lambda: not world.processes("autoiso-record"))
+    world.settle()
     world.autoiso("homes", "--remove-checkpoints", "../other", "--yes")
     assert not list(world.state.glob("checkpoints/*"))
 
 
 def test_a_store_that_cannot_be_written_stops_no_command_and_says_so(world):
     world.inside("true")
-    wait_for(lambda: not world.processes("autoiso-record"))
+    world.settle()
     world.write("lab/app/large", os.urandom(3 << 20))
     limited = world.run("bash", "-c", "ulimit -f 1000; auto-isolate echo ran")
     assert limited.stdout == "ran\n" and "no checkpoint was taken" in limited.stderr

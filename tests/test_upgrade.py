@@ -1,14 +1,6 @@
 """What a release stored opens whole. The release's own code, from git's history, writes it."""
 
-from world import CHECKOUT, KEY, install_copy, wait_for
-
-FORMAT_1 = "a176e9f"
-
-
-def install_release(world, commit):
-    source = world.root / "release"
-    world.host(f"mkdir {source}; git -c safe.directory='*' -C {CHECKOUT} archive {commit} autoiso | tar -xC {source}")
-    install_copy(world, world.root / "venv", source / "autoiso")
+from world import FORMAT_1, KEY, install_release, wait_for
 
 
 def test_what_the_first_release_stored_opens_whole(world):

@@ -33,7 +33,7 @@ def test_an_edit_leaves_the_old_policy_and_says_that_a_restart_is_needed(world):
     assert old.run("cat .env") == "secret" and "autoiso restart" in old.run("autoiso status")
     world.pane()
     assert sorted(pane["stale"] for sandbox in world.json("ps") for pane in sandbox["panes"]) == [False, True]
-    assert re.search(r"~/lab/app +\d+ +pid \d+ +bash +stale", world.autoiso("ps")) and world.json("status")["stale"]
+    assert re.search(r"~/lab/app +\d+ .* pid \d+ +bash +stale", world.autoiso("ps")) and world.json("status")["stale"]
 
 
 def test_status_names_the_source_of_ghs_token_and_not_its_value(world):

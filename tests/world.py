@@ -18,6 +18,8 @@ CHECKOUT = Path(__file__).parent.parent
 # A folder of other builds to test with: an older bubblewrap, a newer tmux.
 OTHER_BUILDS = os.environ.get("OTHER_BUILDS", "/usr/local/bin")
 PATIENCE = int(os.environ.get("TEST_PATIENCE", 30))  # seconds
+HELPERS = ("guard", "gitview", "keeper", "network", "record", "copier")
+FORMAT_1 = "a176e9f"
 KEY = "dummy-private-key"
 TOKEN = "dummy-exported-token"
 
@@ -59,6 +61,13 @@ def install_changed(world, file, old, new):
     source = install_copy(world, world.root / "venv") / file
     assert old in source.read_text()
     source.write_text(source.read_text().replace(old, new))
+
+
+def install_release(world, commit):
+    """An earlier release, from git's history, first on PATH."""
+    source = world.root / "release"
+    world.host(f"mkdir {source}; git -c safe.directory='*' -C {CHECKOUT} archive {commit} autoiso | tar -xC {source}")
+    install_copy(world, world.root / "venv", source / "autoiso")
 
 
 class World:
@@ -231,6 +240,15 @@ class World:
         for runtime in (self.runtime / "autoiso", self.state / "run"):
             resting.end_each_in(str(runtime))
 
+    def settle(self, *names):
+        """Waits until the last sandbox has ended, with the helpers that are named, or else with all of them."""
+
+        def left():
+            self.stop()
+            return [name for name in names or HELPERS if self.processes(f"autoiso-{name}")]
+
+        wait_for(lambda: not left(), left)
+
     def crashes(self):
         return [json.loads(file.read_text())["traceback"] for file in sorted(self.state.glob("crashes/*.json"))]
 
@@ -239,9 +257,7 @@ class World:
             close()
         try:
             wait_for(lambda: not self.sandboxes(), lambda: "a sandbox outlived its last pane")
-            self.stop()
-            helpers = ("guard", "gitview", "keeper", "network", "record", "copier")
-            wait_for(lambda: not [pid for name in helpers for pid in self.processes(f"autoiso-{name}")])
+            self.settle()
             assert self.may_crash or not self.crashes(), self.crashes()[0]
         finally:
             for pid in self.sandboxes(with_resting=True):

@@ -51,6 +51,7 @@ _ROOT = Mount(Kind.PARENTS, "/", "not granted")
 class View:
     def __init__(self) -> None:
         self.by_path = {"/": _ROOT}
+        self.left_out: list[str] = []  # These are granted, but the host did not have them.
 
     def add(self, mount: Mount) -> None:
         self.by_path[mount.path] = mount

@@ -270,7 +270,7 @@ class Guard:
     def _rest(self) -> list[str]:
         """It makes the sweep of a sandbox that ends, and leaves the rest of a large tree for idle moments."""
         has_moved = self.project is not None and self.project.path != self.journal.project
-        if has_moved or self.polling or not self._has_views_from_the_start():
+        if has_moved or self.polling or self.git.lacking or not self._has_views_from_the_start():
             raise Refusal("the sandbox differs from a new one")
         self.masks.follow_renames()
         self.is_resting = True

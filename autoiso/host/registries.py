@@ -13,7 +13,7 @@ _VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_UR
 
 
 def configured() -> list[str]:
-    os.chdir("/")  # Away from the project, whose .npmrc and pip.conf a sandbox can write.
+    """The tools run away from the project, whose .npmrc and pip.conf a sandbox can write."""
     pip_help = re.sub(r"\s+", "", host_tools.run(os.environ, "python3", "-I", "-m", "pip", "install", "--help"))
     cargo = files.read_text(f"{os.environ.get('CARGO_HOME') or os.path.expanduser('~/.cargo')}/config.toml")
     settings = [

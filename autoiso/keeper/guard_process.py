@@ -67,6 +67,8 @@ class GuardProcess:
 
     def ask_and_wait(self, request: FromHost) -> list[str] | None:
         """This is only for a sandbox with no pane. Returns notices, or None for a refusal."""
+        if not self.pid:
+            return None
         self.channel.send(request)
         while self.pending and (reply := self._wait(_ANSWER_SECONDS)):
             self.pending.popleft().on_reply(reply)
@@ -90,6 +92,9 @@ class GuardProcess:
         return ReviewQueue(self.journal.project).notices()
 
     def _send(self, pending: _Pending) -> None:
+        if not self.pid:  # No new guard could start, so the sandbox is ending.
+            pending.on_reply(_FAILURE)
+            return
         if not self.pending:
             self.deadline = time.monotonic() + _ANSWER_SECONDS
         self.pending.append(pending)
@@ -119,7 +124,7 @@ class GuardProcess:
     def _replace_if_stopped(self) -> None:
         """A stopped guard would not hide the next file that the host saves."""
         os.read(self.child_signals, 4096)
-        if process.is_stopped(self.pid):
+        if self.pid and process.is_stopped(self.pid):
             self._replace()
 
     def _check(self) -> None:
@@ -131,9 +136,9 @@ class GuardProcess:
             self.loop.later(_CHECK_SECONDS, self._check)
 
     def _end_guard(self) -> None:
-        self.loop.remove(self.channel.fileno())
-        self.channel.close()
         if self.pid:
+            self.loop.remove(self.channel.fileno())
+            self.channel.close()
             helpers.reap(_NAME, self.pid, seconds=0.1)
             self.pid = 0
 
@@ -164,6 +169,7 @@ class GuardProcess:
         theirs.close()
         reply = self._wait(_START_SECONDS) or _FAILURE
         if isinstance(reply, Refused):
+            self.channel.close()
             process.wait_or_kill(self.pid, 1)
             self.pid = 0
             raise reply.as_refusal()

@@ -67,16 +67,21 @@ class Resting:
         if (
             context.questions.granted
             or not self.has_one_environment
+            or not files.exists(context.instance.socket)
             or not all(each.can_rest() for each in self.services)
         ):
             return None
         notices = self.guard.ask_and_wait(Rest()) if self.sandbox.end_jobs() else None
-        if notices is not None:
-            context.questions.store_unanswered()
-            for service in self.services:
-                service.set_resting(True)
-            self.since = time.monotonic()
+        if notices is None:
+            return None
+        try:
             os.close(os.open(context.instance.resting_file, os.O_CREAT, 0o600))
+        except OSError:
+            return None  # Without this file, nothing would end the sandbox when it is in the way.
+        context.questions.store_unanswered()
+        for service in self.services:
+            service.set_resting(True)
+        self.since = time.monotonic()
         return notices
 
     def wake(self, pane: Join) -> bool:
@@ -84,6 +89,8 @@ class Resting:
         context, plan = self.context, self.context.plan
         assert self.since is not None
         if not (self._is_like(pane) and self.renamed == self._renamed() and self.sandbox.has_current_mounts()):
+            return False
+        if any(map(os.path.exists, plan.view.left_out)):
             return False
         if not contents.is_current(plan.home_key, plan.home, plan.home_owner):
             return False

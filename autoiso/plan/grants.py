@@ -66,6 +66,7 @@ def add_grants(view: View, policy: Policy, inputs: Inputs) -> list[str]:
             if grant.source and view.shows_host(grant.path) and os.path.lexists(grant.path):
                 cause = f"{grant.origin}: {grant.source} does not exist, so it cannot cover {grant.path}"
                 raise Refusal(cause, "Create it, or hide the path with --tmpfs.")
+            view.left_out.append(grant.source or grant.path)
             if grant.access != Access.DEVICE and not grant.optional:
                 inputs.stamp(grant.path)
                 notices.append(f"{grant.origin}: {paths.shorten(grant.path)} does not exist, so it is left out")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import chdir
 
 from autoiso.project import programs, resolve
 
@@ -13,5 +14,6 @@ def run(host_env: Mapping[str, str], name: str, *arguments: str, stdin: str = ""
     unwanted = ("GIT_DIR", "GIT_WORK_TREE", "PYTHONPATH", "NODE_PATH")
     env = {name: value for name, value in host_env.items() if name not in unwanted}
     env |= {"PATH": ":".join(folders), "GIT_TERMINAL_PROMPT": "0"}
-    printed = programs.output([program, *arguments], env, stdin.encode(), seconds=120) if program else None
+    with chdir("/"):
+        printed = programs.output([program, *arguments], env, stdin.encode(), seconds=120) if program else None
     return os.fsdecode(printed or b"")
