@@ -64,7 +64,7 @@ def _credential(place: Throwaway, name: str, address: str, *command: str, more: 
     place.env |= {"GIT_SSL_CAINFO": certificate, "SSL_CERT_FILE": certificate}
     place.write(".git-credentials", f"https://me:{SECRET}@{address}\n")
     place.write(".gitconfig", "[credential]\nhelper = store\n")
-    place.write(".config/gh/hosts.yml", f"{address}:\n    oauth_token: {SECRET}\n")
+    place.write(".config/gh/hosts.yml", f"{address}:\n    user: me\n    oauth_token: {SECRET}\n")
     place.run(git, "init", "-q")
     place.run(git, "remote", "add", "origin", f"https://{address}/me/project.git")
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
