@@ -84,10 +84,11 @@ def kill(pids):
 
 @pytest.mark.parametrize("name", ["launcher", "keeper", "guard", "spawner", "bwrap", "record", "network", "gitview"])
 def test_sigkill_at_any_step(world, name):
-    delays = random.Random(7)
+    delays, helpers = random.Random(7), set()
     for step in range(14):
         launcher = world.start(*ATTEMPT, stderr=subprocess.PIPE)
         time.sleep(step * 0.016 + delays.random() * 0.01)
+        helpers.update(world.processes("autoiso-network"))
         kill(victims(world, name, launcher))
         printed, complaints = launcher.communicate(timeout=60)
         assert KEY not in printed and "Traceback" not in complaints and "internal error" not in complaints
@@ -98,6 +99,8 @@ def test_sigkill_at_any_step(world, name):
     next_launch_works(world)
     world.settle()
     assert not runtime_litter(world)
+    pasta = rf"^[^ ]*pasta .* ({'|'.join(map(str, helpers))})$"
+    wait_for(lambda: world.run("pgrep", "-f", pasta).returncode == 1)
 
 
 @pytest.mark.parametrize("name", ["keeper", "guard", "bwrap"])

@@ -10,7 +10,7 @@ BOMB = "raise ValueError('planted fault')"
 CRASHES = {
     "keeper": ("keeper/keeper.py", "        self._admit(first)", f"        {BOMB}"),
     "guard": ("guard/guard.py", "        self.search.start()", f"        {BOMB}"),
-    "network": ("services/network/helper.py", "    adopted = []", f"    {BOMB}"),
+    "network": ("services/network/helper.py", "    adopted: list[str] = []", f"    {BOMB}"),
     "spawner": ("inside/spawner.py", "        for fd in fds:", f"        {BOMB}\n        for fd in fds:"),
     "monitor": ("inside/monitor.py", "    os.umask(job.umask)", f"    {BOMB}"),
     "keeper's connection": ("services/control/server.py", "    client = Channel(connection)", f"    {BOMB}"),

@@ -234,6 +234,7 @@ def _warning(found: Difference) -> str:
 
 
 def run(keeper: Channel, location: Location, budget: CheckpointBudget) -> None:
+    gc.freeze()  # What is shared with the keeper stays shared.
     gc.enable()
     project, timeline = location.project, None
     try:

@@ -138,6 +138,9 @@ def _start(plan: Plan, new_id: str) -> tuple[Instance, "Keeper"]:
         from autoiso.keeper.keeper import Keeper
         from autoiso.keeper.own_remotes import note_remotes
 
+        if own_network:
+            from autoiso.services.network import network  # noqa: F401
+
         shebangs.install()
         note_remotes(project)
         # This comes after bubblewrap's fork, so that panes keep the user's limit.

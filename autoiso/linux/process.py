@@ -92,11 +92,10 @@ def memory_file(name: str) -> int:
 def find_by_arguments(arguments: list[str]) -> int | None:
     """The newest of the user's processes that was given these, whatever it calls itself."""
     wanted = os.fsencode("\0".join(["", *arguments, ""]))
+    own = f"\nUid:\t{os.getuid()}\t".encode()
     for pid in sorted(map(int, filter(str.isdigit, os.listdir("/proc"))), reverse=True):
         try:
-            if read_proc(pid, "cmdline").endswith(wanted) and f"\nUid:\t{os.getuid()}\t".encode() in read_proc(
-                pid, "status"
-            ):
+            if wanted in read_proc(pid, "cmdline") and own in read_proc(pid, "status"):
                 return pid
         except OSError:
             continue

@@ -159,12 +159,13 @@ class Gateway:
         if os.getuid() == 0:
             options += ["--runas", "0:0"]  # As nobody, it could not enter the namespace.
         # AppArmor's profiles for pasta allow no pid file where ours would lie, so a random address marks the process.
-        options += ["-M", f"02:{os.urandom(5).hex(':')}"]
+        mark = ["-M", f"02:{os.urandom(5).hex(':')}"]
+        options += mark
+        self.helper.end_with_keeper(mark)
         pid = _run_pasta([*options, str(self.helper.pid)]) or _run_pasta_by_descriptors(options, self.helper.pid)
         if pid is None:
             raise PastaFailed("pasta did not start")
         self.pidfd = process.open_pidfd(pid)
-        self.helper.end_with_keeper(self.pidfd)
 
     def refusals(self) -> list[str]:
         """Each address and port that was refused since the last call."""

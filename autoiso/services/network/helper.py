@@ -3,6 +3,7 @@
 import os
 import socket
 import threading
+from contextlib import suppress
 
 from autoiso.base.pane_messages import Refused
 from autoiso.base.wire import UNTIL_CLOSED, Channel, FromHost
@@ -25,7 +26,7 @@ class RunProgram(FromHost):
 
 
 class EndWithKeeper(FromHost):
-    """It comes with the descriptor of a process."""
+    arguments: list[str]  # No other process has these.
 
 
 class Result(FromHost):
@@ -40,9 +41,9 @@ class NetworkHelper:
         self.pidfd = process.open_pidfd(self.pid)
         theirs.close()
 
-    def _call(self, request: FromHost, fds: tuple[int, ...] = ()) -> tuple[str, list[int]]:
+    def _call(self, request: FromHost) -> tuple[str, list[int]]:
         with self._lock:
-            self.channel.send(request, fds)
+            self.channel.send(request)
             if not process.wait_for_answer(self.channel.fileno(), self.pid, _PATIENCE_SECONDS):
                 process.kill(self.pidfd)  # Its late answer would be taken for the next one.
             reply, received = self.channel.receive_with_fds(Result, Refused)
@@ -58,8 +59,9 @@ class NetworkHelper:
         """The program has every capability over the namespace."""
         return self._call(RunProgram(argv, stdin))[0]
 
-    def end_with_keeper(self, pidfd: int) -> None:
-        self._call(EndWithKeeper(), (pidfd,))
+    def end_with_keeper(self, arguments: list[str]) -> None:
+        """It comes before that process starts, so the keeper may die at any moment."""
+        self._call(EndWithKeeper(arguments))
 
     def reap(self) -> None:
         helpers.reap(_NAME, self.pid)
@@ -68,19 +70,18 @@ class NetworkHelper:
 def _serve(keeper: Channel, namespace: int) -> None:
     namespaces.enter_owner(namespace)
     namespaces.enter(namespace)
-    adopted = []
-    while True:
-        request, fds = keeper.receive_with_fds(MakeSocket, RunProgram, EndWithKeeper, seconds=UNTIL_CLOSED)
-        if request is None:
-            break
-        adopted += fds
+    adopted: list[str] = []
+    while request := keeper.receive(MakeSocket, RunProgram, EndWithKeeper, seconds=UNTIL_CLOSED):
+        if isinstance(request, EndWithKeeper):
+            adopted = request.arguments
         try:
             _obey(keeper, request)
         except OSError as error:
             keeper.send(Refused.of(error))
     # Without the keeper, nothing would tell the firewall of the host's new addresses.
-    for pidfd in adopted:
-        process.kill(pidfd)
+    while adopted and (pid := process.find_by_arguments(adopted)):
+        with suppress(ProcessLookupError):
+            process.kill(process.open_pidfd(pid))
 
 
 def _obey(keeper: Channel, request: FromHost) -> None:
