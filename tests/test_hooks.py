@@ -26,7 +26,8 @@ class Shell:
         self.world, self.terminal, self.name = world, terminal, name
         self.status = "$status" if name == "fish" else "$?"
         world.env["SHELL"] = shutil.which(name)
-        (world.home / ".local/share/fish/generated_completions").mkdir(parents=True)
+        for folder in (".local/share", ".cache"):  # Otherwise fish starts a job that makes these.
+            (world.home / folder / "fish/generated_completions").mkdir(parents=True)
         world.write("plain/file")
         (world.home / ".cache/zsh").mkdir(parents=True)
         self.configure()

@@ -24,6 +24,10 @@ def test_a_limit_on_processes_binds_the_sandbox_without_approval_and_is_named(wo
         return
     result = world.attempt("python3 forks.py")
     assert 10 < int(result.stdout) < 40 and "limit processes to 40" in result.stderr
+    pane = world.pane()
+    pane.run("for n in {1..35}; do sleep 99 & done")
+    assert "limit processes to 40" in world.refused()
+    pane.close()
     world.write(world.marker, "[limits]\nprocesses = 4000")
     assert world.attempt("python3 forks.py").returncode == 1
 
@@ -44,3 +48,8 @@ def test_a_bad_limit_is_refused_by_line(world, limit):
 def test_scratch_folders_cannot_take_all_memory(world):
     sizes = world.inside("df -B1 --output=size /tmp /dev/shm /run $XDG_RUNTIME_DIR | tail -n +2").split()
     assert sum(map(int, sizes)) < 0.75 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def test_ps_counts_what_lies_in_tmp(world):
+    world.inside("head -c 30000000 /dev/zero > /tmp/file")
+    assert world.json("ps")[0]["use"]["memory"] > 30e6

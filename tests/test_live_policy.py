@@ -147,3 +147,19 @@ def test_a_grant_says_when_it_covers_the_sandboxs_own_files(world, data):
 def test_a_grant_of_a_place_for_keys_says_so_first(world, data):
     assert "may hold keys" in world.autoiso("allow", "--yes", "~/.ssh")
     assert "may hold keys" not in world.autoiso("allow", "--yes", data)
+
+
+def test_the_host_sees_a_grant_for_once_and_no_marker_is_blamed(world):
+    world.write("data/file")
+    pane = world.pane()
+    assert world.json("explain", "~/data/file")["verdict"] != "read-only"
+    world.autoiso("allow", "--yes", "--once", "~/data")
+    assert world.json("explain", "~/data/file")["verdict"] == "read-only" and "--once" in world.autoiso("status")
+    assert "autoiso stop" in world.run("autoiso", "allow", "--undo", "~/data").stderr
+    assert "autoiso trust" not in pane.run("autoiso status")
+
+
+def test_an_allow_that_grants_nothing_says_so_and_leaves_nothing(world):
+    assert "Nothing was changed" in world.autoiso("allow", "--yes", "https://example.test/page")
+    assert "empty" in world.run("autoiso", "allow", "--yes", "").stderr and world.works("touch file")
+    assert world.run("autoiso", "allow", "--create", "~/new").returncode and not (world.home / "new").exists()

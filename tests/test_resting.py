@@ -86,3 +86,17 @@ def test_nothing_wakes_at_rest(world):
         return before and before == switches()
 
     wait_for(is_still)
+
+
+def test_a_toolchain_that_the_host_upgrades_arrives_whole(world):
+    world.write(".config/autoiso/config.toml", '[home]\ntools = ["~/tool"]')
+    world.write("tool/lib/code", "1")
+    read = "cat ~/tool/lib/code ~/tool/lib/added 2>/dev/null || true"
+    assert world.inside(f"touch ~/tool/own; {read}") == "1"
+    world.host("cd ~/tool/lib; rm code; printf 2 > code; printf 2 > added")
+    assert world.inside(read) == "22"
+    world.host("mv ~/tool ~/earlier; mkdir -p ~/tool/lib; printf 3 > ~/tool/lib/code")
+    pane = world.pane()
+    assert pane.run(read) == "3"
+    world.host("cd ~/tool/lib; rm code; printf 4 > code; printf 4 > added")
+    wait_for(lambda: pane.run(read) == "44")

@@ -266,3 +266,13 @@ def test_the_tmux_menu_undoes(world, tmux):
     tmux.client.type("y")
     tmux.client.expect("Undone")
     assert (world.app / "src/main.c").exists()
+
+
+def test_undo_marks_what_changed_after_the_run(world):
+    world.inside("touch by-run")
+    world.write("lab/app/earlier")
+    world.inside("true")
+    world.write("lab/app/later")
+    shown = world.autoiso("undo", "1", "--yes")
+    assert [line.split()[1] for line in shown.splitlines() if "no pane was open" in line] == ["earlier", "later"]
+    assert "by-run" in shown

@@ -12,6 +12,7 @@ from world import wait_for
     ("script", "fix"),
     [
         ("cp ~/Downloads/x .", "autoiso allow ~/Downloads/x"),
+        ("mkdir -p out && cat ~/Downloads/x", "autoiso allow ~/Downloads/x"),
         ("cat ../other/notes", "autoiso allow ~/lab/other/notes"),
         ("touch ~/data/new", "read-only in this sandbox; to change that: autoiso allow --write"),
         ("echo x >~/Downloads/new", "autoiso allow --write ~/Downloads\n"),

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Callable
+from itertools import pairwise
 
 from autoiso.base import paths
 from autoiso.base.errors import Refusal
 from autoiso.checkpoints import scanning, snapshot, thinning
-from autoiso.checkpoints.difference import Difference
+from autoiso.checkpoints.difference import Difference, shown_path
 from autoiso.checkpoints.scanning import Dirty, Scan
 from autoiso.checkpoints.store import Checkpoint, Kind, Mark, Store
 from autoiso.linux import walk
@@ -97,6 +98,14 @@ class Timeline:
         if found := next((each for each in every if wanted and wanted in (str(each.id), each.name)), None):
             return found
         raise Refusal(f'there is no checkpoint "{wanted}"', "List them with `autoiso checkpoints`.")
+
+    def changed_between_runs(self, since: int, is_idle: bool) -> set[str]:
+        """The files that changed after that checkpoint while no pane was open, so most likely by the person's hand."""
+        later = [each for each in self.store.checkpoints()[::-1] if each.id >= since]
+        steps = [(old.root, new.root) for old, new in pairwise(later) if not new.command]
+        if is_idle and later:
+            steps.append((later[-1].root, self.store.mark(Mark.HEAD)))
+        return {shown_path(change.path) for step in steps for change in self.difference(*step).files}
 
     def left_out(self) -> dict[str, str]:
         found = snapshot.Snapshot(self.store, self.store.mark(Mark.HEAD)).left_out()

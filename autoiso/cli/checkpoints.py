@@ -167,7 +167,7 @@ def undo(words: Words = None, run: OfRun = False, yes: Yes = False) -> None:
     """Put the project back as a checkpoint has it: by default, the latest that differs from now."""
     control.request_instead()
     from autoiso.checkpoints import reports, snapshot
-    from autoiso.host import undoing
+    from autoiso.host import sandboxes, undoing
 
     wanted, named = _split(words)
     with undoing.timeline_here() as timeline:
@@ -177,10 +177,12 @@ def undo(words: Words = None, run: OfRun = False, yes: Yes = False) -> None:
             show("No checkpoint differs from now, so there is nothing to undo.")
             return
         show(f"Back to {_title(found['checkpoint'])}:", "cyan")
-        listed = [
-            *_git_lines(found, is_undo=True),
-            *(_file_line(each, _UNDONE[each["change"]]) for each in found["files"]),
-        ]
+        is_idle = not sandboxes.running(timeline.store.place.project)
+        own = timeline.changed_between_runs(found["checkpoint"]["id"], is_idle)
+        listed = _git_lines(found, is_undo=True)
+        for file in sorted(found["files"], key=lambda each: each["path"] not in own):
+            note = paint("  (changed while no pane was open)", "yellow") if file["path"] in own else ""
+            listed.append(_file_line(file, _UNDONE[file["change"]]) + note)
         if not listed:
             show("  nothing differs from now")
         for line in listed[:_MOST_SHOWN]:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 
 from autoiso.base import files, paths
 from autoiso.base.control_messages import ExitStatus, RequestGrant
@@ -55,7 +56,7 @@ def allow(
     named = [*typed, *(package_registries.configured() if registries else ())]
     wanted = [targets.read(each, write, paths.working_dir()) for each in named]
     if not wanted and not credential:
-        raise Refusal("there is nothing to allow", "Name a path or a host.")
+        raise Refusal(f"there is nothing to {'take back' if undo else 'allow'}", "Name a path or a host.")
     if credential and credential[0] not in _CREDENTIALS:
         raise Refusal(f'"{credential[0]}" is no kind of credential', f"Choose from: {', '.join(_CREDENTIALS)}.")
     resolve.note_collections(resolve.locate(paths.working_dir()))
@@ -65,14 +66,21 @@ def allow(
         _take_back(location, wanted, credential)
         return
     if once and not sandboxes.running(location.project):
-        raise Refusal("this project has no running sandbox", "Open a pane first, or use `isolate --read PATH`.")
-    for target in wanted:
-        _check(target, create, once)
-    if shared:
-        _share(location, [each for each in wanted if each.key is not Key.LOCAL], yes)
-        wanted = [each for each in wanted if each.key is Key.LOCAL]
-    if wanted or credential:
-        _grant_personally(location, wanted, credential, once, yes)
+        raise Refusal("this project has no open pane", "Open a pane first, or use `isolate --read PATH`.")
+    missing = [each.subject for each in wanted if each.key in OF_FILES and not os.path.lexists(each.subject)]
+    try:
+        for target in wanted:
+            _check(target, create, once)
+        if shared:
+            _share(location, [each for each in wanted if each.key is not Key.LOCAL], yes)
+            wanted = [each for each in wanted if each.key is Key.LOCAL]
+        if wanted or credential:
+            _grant_personally(location, wanted, credential, once, yes)
+    except BaseException:
+        for folder in missing if create else ():
+            with suppress(OSError):
+                os.rmdir(folder)
+        raise
 
 
 def _request(options: list[str], typed: list[str]) -> None:
@@ -86,6 +94,8 @@ def _request(options: list[str], typed: list[str]) -> None:
 def _check(target: Target, create: bool, once: bool) -> None:
     if target.key is Key.ENV_PASS and once:
         raise Refusal("a running program cannot be given a variable", "Leave out --once, and open a new pane.")
+    if target.key is Key.INTERNET and os.path.lexists(target.subject):
+        show(f"! {target.subject} is taken for a host; write ./{target.subject} for the file", "yellow")
     if target.key not in OF_FILES:
         return
     trail = links.follow(target.subject)
@@ -95,7 +105,8 @@ def _check(target: Target, create: bool, once: bool) -> None:
     if trail.status is None and create:
         files.make_private_dirs(trail.real, 0o777)
     elif trail.status is None:
-        raise Refusal(f"{paths.shorten(target.subject)}: does not exist", "Check the spelling, or add --create.")
+        hint = "Check the spelling, or add --create. A port is written localhost:5432, and a variable '$NAME'."
+        raise Refusal(f"{paths.shorten(target.subject)}: does not exist", hint)
 
 
 def _item(target: Target) -> str:
@@ -153,6 +164,9 @@ def _grant_personally(
     evaluation = Evaluation(location, [])
     if any(each.key is Key.INTERNET for each in wanted) and _says_internet_is_open(evaluation):
         wanted = [each for each in wanted if each.key is not Key.INTERNET]
+    if not wanted and not credential:
+        show("Nothing was changed.")
+        return
     listed = [each for each in wanted if each.key not in (Key.INTERNET, Key.LOCAL)]
     answers = [_answer_for(each, evaluation) for each in wanted if each not in listed] + [*filter(None, [credential])]
     earlier = make_plan(evaluation).view if listed else View()
@@ -175,7 +189,7 @@ def _grant_personally(
     for kind, subject in answers:
         Answers(location.project).set(kind, subject, True)
     _edit_personal(location.project, listed, are_wanted=True)
-    show("Allowed, for you alone. `autoiso allow --undo` takes it back.")
+    show("Allowed, for you alone. The same command with --undo takes it back.")
     _apply_with_worktrees(location.project)
 
 
@@ -203,6 +217,8 @@ def _edit_personal(project: str, listed: list[Target], are_wanted: bool) -> bool
 
 def _take_back(location: Location, wanted: list[Target], credential: Answer | None) -> None:
     listed = [each for each in wanted if each.key not in (Key.INTERNET, Key.LOCAL)]
+    if once := [each.subject for each in listed if each.subject in sandboxes.granted_once(location.project)]:
+        raise Refusal(f"{paths.shorten(once[0])} is granted until the sandbox ends", "End it with `autoiso stop`.")
     evaluation = Evaluation(location, [])
     answers = [_answer_for(each, evaluation) for each in wanted if each not in listed] + [*filter(None, [credential])]
     removed = [Answers(location.project).remove(kind, subject) for kind, subject in answers]

@@ -11,10 +11,11 @@ from autoiso.cli.terminal import require_host, show, show_json, show_table
 from autoiso.host import sandboxes
 from autoiso.inside import control
 from autoiso.launcher import bypass
-from autoiso.plan import describe, network_needs
+from autoiso.plan import describe, live, network_needs
 from autoiso.plan.decide import Verdict
 from autoiso.plan.plan import make_plan
 from autoiso.plan.status import report
+from autoiso.policy import targets
 from autoiso.policy.evaluate import Evaluation
 from autoiso.project import resolve
 from autoiso.project.resolve import Location
@@ -26,6 +27,13 @@ from autoiso.state.instances import Instance
 def _here() -> Location:
     resolve.note_collections(resolve.locate(paths.working_dir()))
     return resolve.locate(paths.working_dir())
+
+
+def _in_force(evaluation: Evaluation) -> Evaluation:
+    """A new pane would have what was granted `once` too."""
+    once = sandboxes.granted_once(evaluation.location.project)
+    grants = {path: live.granted_once(path, access) for path, access in once.items()}
+    return evaluation.with_policy(live.with_once(evaluation.policy, grants))
 
 
 def _why_not(location: Location) -> str:
@@ -43,7 +51,7 @@ def status(as_json: bool = False) -> None:
         found = inside_views.report(AskStatus(control.own_pane()))
     else:
         location = _here()
-        found = report(Evaluation(location, [], reviewing=True), False, _why_not(location), os.environ)
+        found = report(_in_force(Evaluation(location, [], reviewing=True)), False, _why_not(location), os.environ)
         found["stale"] = any(pane.stale for sandbox in sandboxes.running(location.project) for pane in sandbox.panes)
         found["checkpoints"] = _of_checkpoints(location)
     if as_json:
@@ -127,12 +135,13 @@ def _verdict(target: str) -> Any:
         if paths.is_inside():
             return inside_views.report(ExplainVariable(name))
         return describe.variable(make_plan(Evaluation(_here(), [])), name)
+    target = targets.without_url(target)
     looks_like_host = target == "localhost" or "." in target.strip(".") or ":" in target
     is_host = looks_like_host and hosts.parse(target) is not None and not os.path.lexists(target)
     real = paths.real(os.path.expanduser(target))
     if paths.is_inside():
         return inside_views.report(ExplainHost(target) if is_host else ExplainPath(real))
-    plan = make_plan(Evaluation(_here(), []))
+    plan = make_plan(_in_force(Evaluation(_here(), [])))
     if is_host:
         return describe.host(plan, target, Answers(plan.location.project).allowed, os.environ)
     return describe.file(plan, real)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from autoiso.base import paths
 from autoiso.home import observe, private_data, startup
+from autoiso.launcher import resting
 from autoiso.project import programs
 
 _SECONDS = 60
@@ -78,6 +79,8 @@ def _inside(argv: list[str]) -> _Report | None:
         )
     except subprocess.TimeoutExpired:
         return None
+    finally:
+        resting.end_all("")  # The home folder is no project, and no further pane is coming.
     return _report(ended.stdout, ended.stderr)
 
 

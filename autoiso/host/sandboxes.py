@@ -71,6 +71,12 @@ def running(project: str | None, with_resting: bool = False) -> list[RunningSand
     return found
 
 
+def granted_once(project: str) -> dict[str, str]:
+    """By its path, the access that lasts until the project's sandboxes end."""
+    infos = filter(None, (instance.info() for instance in Instance.all(project)))
+    return {path: access for info in infos for path, access in info.once.items()}
+
+
 def ask_each(
     project: str | None, request: FromHost, reply: type[Reply], seconds: float = keeper_client.QUICK_SECONDS
 ) -> list[tuple[Instance, Reply]]:

@@ -66,6 +66,7 @@ _REQUESTS = (
     FlushLog,
 )
 _SHELL_WAITS_SECONDS = 0.1
+_TOOLCHAIN_SECONDS = 1
 
 
 class Keeper:
@@ -220,10 +221,13 @@ class Keeper:
     def _join(self, client: Channel, pane: Join, monitor_end: int) -> None:
         if cause := self.guard.tampering.cause:
             raise Refusal(f"the project's sandbox is paused: {cause}", "Decide with `autoiso requests`.")
+        for service in self.services:
+            service.check_room()
         # The spawner forks while the guard works. The launcher sends its command only once it has joined.
         is_stopped = process.is_stopped(self.sandbox.pid)
         if is_stopped or not self.sandbox.spawner.send(ForkMonitor(), [monitor_end], seconds=0):
             raise Refusal("the project's sandbox does not answer", "End it with `autoiso stop`.")
+        self._follow_toolchains()
         self.resting.note(pane)
         offer, self.first_notices = Joined(self.first_notices, {}), []
         self._record_start(client, pane, offer)
@@ -232,6 +236,11 @@ class Keeper:
             offer.variables.update(service.variables(pane))
         for service in self.services:
             offer.notices.extend(service.refresh())
+
+    def _follow_toolchains(self) -> None:
+        if self.sandbox.layers.layered and self.resting.since is None:
+            self.sandbox.layers.follow_host()
+            self.loop.later(_TOOLCHAIN_SECONDS, self._follow_toolchains)
 
     def _record_start(self, client: Channel, pane: Join, offer: Joined) -> None:
         """A command waits for both the guard and its checkpoint. A shell gives the checkpoint only a moment."""

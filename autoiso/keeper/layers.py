@@ -9,6 +9,8 @@ import os
 from contextlib import suppress
 
 from autoiso.base import files, paths
+from autoiso.base.pane_messages import Done
+from autoiso.base.wire import Channel
 from autoiso.bubblewrap import support
 from autoiso.bubblewrap.view import Mount
 from autoiso.linux import mounts, namespaces, overlay, process, walk
@@ -25,6 +27,29 @@ class Layers:
         self.overlays = f"{paths.runtime_dir()}/overlays/{paths.digest(owner)}"
         self.layered = layered
         self.siblings = siblings
+        self.tops = self._tops()
+        self.picked: list[int] = []
+        self._from_child, self._to_keeper = Channel.pair()
+
+    def _tops(self) -> list[int]:
+        return [os.stat(mount.path).st_ino for mount in self.layered]
+
+    def has_current_tops(self) -> bool:
+        """An overlay keeps showing a toolchain whose own folder the host has replaced."""
+        return self.tops == self._tops()
+
+    def follow_host(self) -> None:
+        """An overlay keeps each file that it has looked up, so an upgrade on the host would arrive only in part."""
+        while process.wait_readable(self._from_child.fileno(), 0):
+            self.picked += self._from_child.receive_with_fds(Done)[1]
+        for picked in self.picked:
+            mounts.forget_names(picked)
+
+    def release(self) -> None:
+        """Each handle keeps its overlay mounted, and the next sandbox needs that upper folder."""
+        self._from_child.close()
+        while self.picked:
+            os.close(self.picked.pop())
 
     def enter(self) -> None:
         """It runs in the process that goes on to become bubblewrap."""
@@ -59,8 +84,10 @@ class Layers:
             upper = PrivateFile(self.stored, f"home{lower[len(paths.home()) :]}/.").open_folder()
             tree = overlay.new_mount(mounts.open_beneath(root, lower), upper, os.open(work, os.O_PATH))
             mounts.attach(tree, os.open(place, os.O_PATH))
-        elif lower not in self.refreshed:
-            mounts.forget_names(os.open(place, os.O_PATH))  # The host may have installed something since.
+        if lower not in self.refreshed:
+            picked = mounts.pick(os.open(place, os.O_PATH))
+            mounts.forget_names(picked)  # The host may have installed something since a sibling started.
+            self._to_keeper.send(Done([]), [picked])
         self.refreshed.add(lower)
         return os.open(place, os.O_PATH)
 

@@ -14,11 +14,8 @@ from autoiso.plan import live
 from autoiso.policy.evaluate import Evaluation
 from autoiso.policy.model import Access, Grant
 from autoiso.project import resolve
-from autoiso.rules.rule import Origin
 from autoiso.services.context import Context
 from autoiso.services.service import Service
-
-_ONCE = Origin("autoiso allow --once")
 
 
 class LivePolicy:
@@ -40,7 +37,7 @@ class LivePolicy:
         context, once = self.context, dict(self.once)
         for kind, subject in self.waiting[0][0]:
             if kind in (Access.READ, Access.WRITE, Access.DEVICE):
-                once[subject] = Grant(subject, Access(kind), _ONCE)
+                once[subject] = live.granted_once(subject, kind)
             else:
                 context.questions.granted.add((kind, subject))
         try:
@@ -85,7 +82,8 @@ class LivePolicy:
             service.follow_policy()
         self.panes.is_outdated |= not change.is_complete
         self.panes.sandbox_id = "" if self.panes.is_outdated else sandbox_id
-        self.context.instance.update_info(sandbox_id=self.panes.sandbox_id)
+        once = {path: grant.access for path, grant in self.once.items()}
+        self.context.instance.update_info(sandbox_id=self.panes.sandbox_id, once=once)
 
     def _end(self, failure: str) -> None:
         self.panes.relabel()

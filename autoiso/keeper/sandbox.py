@@ -140,13 +140,15 @@ class Sandbox:
     def has_current_mounts(self) -> bool:
         """A folder that the host has replaced would still show as it was."""
         try:
-            return all(os.path.samestat(os.lstat(m.source), m.status) for m in self.planned if m.status)
+            bound = all(os.path.samestat(os.lstat(m.source), m.status) for m in self.planned if m.status)
+            return bound and self.layers.has_current_tops()
         except OSError:
             return False
 
     def end(self) -> None:
         """The spawner hangs up on what still runs. A hostile one is killed, and everything with it."""
         self.spawner.close()
+        self.layers.release()
         if not wait_readable(self.pidfd, GRACE_SECONDS + 1):
             self.kill()
 

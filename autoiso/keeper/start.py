@@ -149,7 +149,7 @@ def _start(plan: Plan, new_id: str) -> tuple[Instance, "Keeper"]:
         sandbox.wait_until_mounted()
         started = int(process.stat_fields(sandbox.pid)[process.START_TIME])
         of_the_home = plan.home_owner, bool(layers.layered), list(plan.home.entered)
-        instance.save_info(SandboxInfo(project, sandbox.pid, started, plan.writable_roots(), *of_the_home, new_id))
+        instance.save_info(SandboxInfo(project, sandbox.pid, started, plan.writable_roots(), *of_the_home, new_id, {}))
         keeper = Keeper(instance, plan, sandbox, recording, once)
         copier.wait()
         sandbox.wait_until_ready()

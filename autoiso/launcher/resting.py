@@ -20,8 +20,8 @@ def _end(socket: str) -> None:
         keeper_client.ask(socket, EndIfResting(), Done)
 
 
-def end_all() -> None:
-    for instance in Instance.all():
+def end_all(project: str | None = None) -> None:
+    for instance in Instance.all(project):
         if instance.is_resting:
             _end(instance.socket)
 

@@ -66,7 +66,8 @@ class Pane:
         given = [] if stdin is None else [(os.POSIX_SPAWN_DUP2, stdin, 0)]
         argv = self.argv(*commands)
         try:
-            self._running = os.posix_spawn(argv[0], argv, {}, file_actions=[*quiet, *given], setsid=True)
+            # A terminal that closes hangs up only on its foreground group.
+            self._running = os.posix_spawn(argv[0], argv, {}, file_actions=[*quiet, *given], setpgroup=0)
         except OSError:
             pass  # The server is gone, and the pane with it.
 

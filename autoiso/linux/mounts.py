@@ -42,13 +42,14 @@ def new_file_system(kind: str, options: dict[str, str], flags: list[str]) -> int
         os.close(context)
 
 
-def forget_names(mount: int) -> None:
+def pick(mount: int) -> int:
+    """A handle on a mount's file system, which also works from another mount namespace."""
+    return libc.syscall(_FSPICK, mount, b"", _CLOEXEC | _FSPICK_EMPTY_PATH)
+
+
+def forget_names(picked: int) -> None:
     """Mounting again with the same options drops the names that the kernel remembers."""
-    context = libc.syscall(_FSPICK, mount, b"", _CLOEXEC | _FSPICK_EMPTY_PATH)
-    try:
-        libc.syscall(_FSCONFIG, context, _RECONFIGURE, None, None, 0)
-    finally:
-        os.close(context)
+    libc.syscall(_FSCONFIG, picked, _RECONFIGURE, None, None, 0)
 
 
 def clone(fd: int, recursive: bool = False) -> int:
@@ -101,7 +102,7 @@ def detach(folder: int, name: str) -> None:
 
 def resize(mount: int, size: int) -> None:
     """Sets the most bytes that a tmpfs holds."""
-    context = libc.syscall(_FSPICK, mount, b"", _CLOEXEC | _FSPICK_EMPTY_PATH)
+    context = pick(mount)
     try:
         libc.syscall(_FSCONFIG, context, _SET_STRING, b"size", str(size).encode(), 0)
         libc.syscall(_FSCONFIG, context, _RECONFIGURE, None, None, 0)

@@ -194,9 +194,10 @@ def _by_mount(plan: Plan, path: str) -> Decision:
         return Decision(verdict, Ambient.DOTFILE, f"autoiso deny {typed}")
     if path in plan.home.stand_ins:
         return Decision(Verdict.READ_ONLY, Ambient.DOTFILE, f"autoiso deny {typed}")
+    is_scratch_top = holder.kind == Kind.SCRATCH and path == holder.path
     if holder.kind in (Kind.WRITABLE, Kind.DEVICE, Kind.LAYERED):
         change = f"autoiso deny {typed}"
-    elif holder.origin in (Ambient.SYSTEM, Ambient.ROOT, "autoiso") or holder.kind == Kind.PROC:
+    elif holder.origin in (Ambient.SYSTEM, Ambient.ROOT, "autoiso") or holder.kind == Kind.PROC or is_scratch_top:
         change = ""
     elif holder.kind == Kind.READ_ONLY:
         change = f"autoiso allow --write {typed}"

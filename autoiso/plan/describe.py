@@ -62,7 +62,7 @@ def markers(evaluation: Evaluation) -> list[dict[str, str]]:
         if marker.is_bash and marker.record.digest != paths.digest(marker.content):
             return "a script that waits for `autoiso trust`"
         trusted = evaluation.merge([m.as_approved() if m is marker else m for m in evaluation.markers])
-        if permissions.of(trusted).keys() != permissions.of(evaluation.policy).keys():
+        if permissions.of(trusted).keys() != permissions.of(evaluation.merge(evaluation.markers)).keys():
             return "changes wait for `autoiso trust`"
         return "approved" if marker.granted else "needs no approval"
 

@@ -10,6 +10,7 @@ from autoiso.plan import grants
 from autoiso.plan.plan import Plan, guard_plain_paths
 from autoiso.policy.evaluate import Evaluation
 from autoiso.policy.model import Access, Consent, Grant, Policy
+from autoiso.rules.rule import Origin
 
 _OF_THE_HOME = (Ambient.TOOLCHAIN, Ambient.DOTFILE)
 
@@ -43,11 +44,19 @@ def attainable(running: Policy, wanted: Policy) -> Policy:
     )
 
 
+def granted_once(path: str, access: str) -> Grant:
+    return Grant(path, Access(access), Origin("autoiso allow --once"))
+
+
+def with_once(policy: Policy, once: dict[str, Grant]) -> Policy:
+    lasting = policy.grants
+    extra = {path: each for path, each in once.items() if path not in lasting or lasting[path].access is Access.READ}
+    return policy.replace(grants={**lasting, **extra})
+
+
 def change(old: Plan, evaluation: Evaluation, once: dict[str, Grant]) -> Change:
     """`evaluation` has an attainable policy."""
-    lasting = evaluation.policy.grants
-    extra = {path: each for path, each in once.items() if path not in lasting or lasting[path].access is Access.READ}
-    policy = evaluation.policy.replace(grants={**lasting, **extra})
+    policy = with_once(evaluation.policy, once)
     view = _view_for(old, policy, evaluation)
     plan = old._replace(
         evaluation=evaluation.with_policy(policy),

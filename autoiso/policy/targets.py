@@ -5,6 +5,7 @@ import re
 from typing import NamedTuple
 
 from autoiso.base import paths
+from autoiso.base.errors import Refusal
 from autoiso.policy import locality
 from autoiso.policy.model import Access
 from autoiso.rules import hosts, schema
@@ -23,7 +24,15 @@ class Target(NamedTuple):
         return f"${self.subject}" if self.key is Key.ENV_PASS else self.subject
 
 
+def without_url(typed: str) -> str:
+    """A web address stands for its host."""
+    found = re.match(r"https?://(?:[^/@]*@)?([^/?#]+)", typed)
+    return found[1] if found else typed
+
+
 def read(typed: str, write: bool, cwd: str) -> Target:
+    if not (typed := without_url(typed)):
+        raise Refusal("an argument is empty", "Name a path or a host; is a variable unset?")
     if re.fullmatch(rf"\${schema.VARIABLE_NAME}", typed):
         return Target(Key.ENV_PASS, typed[1:])
     if ("." in typed.strip(".") or ":" in typed) and not write and (parsed := hosts.parse(typed)):

@@ -29,6 +29,9 @@ class Service:
     def finish_starting(self) -> None:
         """Waits for what `start` has left running beside the guard's start."""
 
+    def check_room(self) -> None:
+        """Raises a refusal if the sandbox can take no further pane now."""
+
     def variables(self, pane: Join) -> dict[str, str]:
         """What leads a new pane's programs to it."""
         return {}

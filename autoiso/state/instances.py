@@ -30,6 +30,7 @@ class SandboxInfo(Value):
     has_layers: bool
     from_the_home: list[str]  # These files and folders of the real home have come along.
     sandbox_id: str  # It changes when the sandbox takes on another policy.
+    once: dict[str, str]  # By its path, each has the access that is granted until the sandbox ends.
 
     def can_write(self, path: str) -> bool:
         return any(paths.is_within(path, folder) for folder in self.writable)
@@ -97,6 +98,7 @@ class Instance:
                 "has_layers": False,
                 "from_the_home": [],
                 "sandbox_id": "",
+                "once": {},
             }
             info = SandboxInfo(**unsaid | stored)
             fields = process.stat_fields(info.pid)

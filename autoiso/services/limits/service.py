@@ -6,7 +6,7 @@ import resource
 from contextlib import suppress
 
 from autoiso.base import files
-from autoiso.base.errors import unsupported_policy
+from autoiso.base.errors import Refusal, unsupported_policy
 from autoiso.base.pane_messages import Join
 from autoiso.bubblewrap import support
 from autoiso.linux import helpers, inotify
@@ -21,6 +21,7 @@ _EVENTS = {
     Key.MEMORY: ("memory.events", "oom_kill", "a program was ended"),
     Key.PROCESSES: ("pids.events", "max", "a program could not start"),
 }
+_FOR_A_PANE = 3  # These are its monitor, its shell and one command.
 
 
 class Limits(Service):
@@ -67,6 +68,12 @@ class Limits(Service):
         asked = self.context.policy.limits.get(key)
         origin = asked.origin if asked else "the default; set it under [limits]"
         return f'"{Limited(key, self.limits[key]).describe()}" ({origin})'
+
+    def check_room(self) -> None:
+        """Counting takes time, so only a limit that the person has set is checked."""
+        limit = self.context.policy.limits.get(Key.PROCESSES)
+        if limit and usage.of_sandbox(self.pid).processes + _FOR_A_PANE > limit.most:
+            raise Refusal(f"the sandbox is at {self._named(Key.PROCESSES)}", "End a program there, or raise the limit.")
 
     def _newly_met(self) -> list[str]:
         found = []

@@ -24,4 +24,12 @@ def of_sandbox(spawner: int) -> Use:
     threads, resident = (
         sum(map(int, re.findall(rf"(?m)^{name}:\s*(\d+)", statuses))) for name in ("Threads", "RssAnon")
     )
-    return Use(threads, resident * 1024)
+    return Use(threads, resident * 1024 + sum(_stored(f"/proc/{spawner}/root{path}") for path in ("/tmp", "/dev/shm")))
+
+
+def _stored(scratch: str) -> int:
+    try:
+        sizes = os.statvfs(scratch)
+    except OSError:
+        return 0
+    return (sizes.f_blocks - sizes.f_bfree) * sizes.f_frsize

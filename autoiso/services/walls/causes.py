@@ -36,7 +36,8 @@ def of_failure(context: Context, pane: Join, cwd: str, line: str) -> Iterator[st
         yield f"{found[1]} needs a socket of the host; to run it there: autoiso outside -- {found[1]} ..."
     yield from _of_hosts(context)
     complaints = _last_output(pane)
-    for target in re.findall(r">\s*(\S+)", line) + (line.split()[-1:] if re.search(_WRITERS, line) else []):
+    writers = [command for command in re.split(r"[;&|]", line) if re.search(_WRITERS, command)]
+    for target in re.findall(r">\s*(\S+)", line) + [command.split()[-1] for command in writers]:
         yield from _of_paths(context, cwd, target, is_written=True)
     for text in complaints[::-1]:
         if re.search(_FAILED, text):
