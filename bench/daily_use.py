@@ -147,6 +147,12 @@ def idle(world):
         )
         return sum(int(words[1]) for words in lines if words[0] in fields)
 
+    def of_pasta():
+        """It forbids reading its PSS, so this is its resident memory without files."""
+        [helper] = world.processes("autoiso-network")
+        status = world.host(f"grep RssAnon /proc/$(pgrep -f '^[^ ]*pasta.* {helper}$')/status")
+        return int(status.split()[1]) / 1024
+
     rows = []
     for name, policy in (
         ("default", ""),
@@ -154,6 +160,7 @@ def idle(world):
     ):
         world.write(world.marker, policy)
         panes = [world.pane()]
+        panes[0].run("git status")  # The git view has loaded once this returns.
         one = total("smaps_rollup", "Pss:") / 1024
         panes += [world.pane() for _ in range(4)]
         each = (total("smaps_rollup", "Pss:") / 1024 - one) / 4
@@ -161,7 +168,7 @@ def idle(world):
         before = total("status", "voluntary_ctxt_switches:", "nonvoluntary_ctxt_switches:")
         time.sleep(3)
         wakes = (total("status", "voluntary_ctxt_switches:", "nonvoluntary_ctxt_switches:") - before) / 3
-        rows.append([name, one - each, each, wakes])
+        rows.append([name, one - each, of_pasta(), each, wakes])
         for pane in panes:
             pane.close()
         if not policy:
@@ -169,6 +176,6 @@ def idle(world):
             before = total("status", "voluntary_ctxt_switches:", "nonvoluntary_ctxt_switches:")
             time.sleep(3)
             wakes = (total("status", "voluntary_ctxt_switches:", "nonvoluntary_ctxt_switches:") - before) / 3
-            rows.append(["default, resting", total("smaps_rollup", "Pss:") / 1024, "", wakes])
+            rows.append(["default, resting", total("smaps_rollup", "Pss:") / 1024, of_pasta(), "", wakes])
         settle(world)()
-    table("Idle", ["Policy", "MB a sandbox (PSS)", "MB a pane", "wake-ups a second"], rows)
+    table("Idle", ["Policy", "MB a sandbox (PSS)", "and pasta", "MB a pane", "wake-ups a second"], rows)

@@ -133,7 +133,7 @@ def test_no_sequence_of_commands_runs_on_the_host_or_reads_a_host_pane(world, tm
 
 @pytest.mark.parametrize("when", ["in the config", "later", "with no plugin"])
 def test_the_terminal_does_not_answer_for_the_clipboard(world, tmux, when):
-    ask = r"printf '\e]52;c;?\a'; read -rs -t 1 -d $'\a' got; echo ${#got}"
+    ask = r"stty -echo; printf '\e]52;c;?\a'; read -rs -t 1 -d $'\a' got; stty echo; echo ${#got}"
     setting = "set -s set-clipboard on"
     plugin = {"plugin": "set -g default-command auto-isolate"} if when == "with no plugin" else {}
     pane = tmux.start(before="" if when == "later" else setting, **plugin).prompt()
