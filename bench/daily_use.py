@@ -122,13 +122,15 @@ def work(world):
 
 def commands(world):
     world.pane()
-    lines = ["--help", "status", "explain", "explain src", "ps", "log", "review", "requests", "trust --yes", "doctor"]
-    lines += ["allow --yes /usr/share", "deny x", "off --yes", "on", "restart --yes", "hook bash", "homes", "verify"]
-    cases = {f"`autoiso {line}`": Case(world, ["autoiso", *line.split()]) for line in lines}
-    times = medians(cases | {"python": Case(world, [PYTHON, "-c", "pass"])}, 5)
-    table(
-        "Commands", ["Command", "ms", "÷ `python3 -c pass`"], [[n, times[n], times[n] / times["python"]] for n in cases]
-    )
+    frequent = ["status", "explain", "explain src", "ps", "allow --yes /usr/share"]
+    others = ["--help", "log", "review", "requests", "trust --yes", "doctor", "deny x", "off --yes", "on"]
+    others += ["restart --yes", "hook bash", "homes", "verify"]
+    rows = []
+    for lines, rounds in ((frequent, 30), (others, 5)):
+        cases = {f"`autoiso {line}`": Case(world, ["autoiso", *line.split()]) for line in lines}
+        times = medians(cases | {"python": Case(world, [PYTHON, "-c", "pass"])}, rounds)
+        rows += [[name, times[name], times[name] / times["python"]] for name in cases]
+    table("Commands", ["Command", "ms", "÷ `python3 -c pass`"], rows)
 
 
 def descendants(pid):
