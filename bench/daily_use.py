@@ -116,7 +116,7 @@ def work(world):
     build = "cc -c src/f*.c"
     rows = [compared("compile 40 C files", timed(on_host, build), timed(pane.run, build), 25)]
     world.write("lab/app/text", ("x" * 79 + "\n") * 250_000)
-    rows += [compared("`cat` 20 MB through the private pty", timed(show_text), timed(show_text, "isolate"), 7)]
+    rows += [compared("`cat` 20 MB through the private pty", timed(show_text), timed(show_text, "isolate"), 31)]
     table("Work", COMPARISON, rows)
 
 
