@@ -77,18 +77,18 @@ class PastaFailed(ConnectionError):
     pass
 
 
-def _run_pasta(options: list[str], passed: tuple[int, ...] = ()) -> int | None:
-    """Returns its pid, once the namespace is set up."""
-    started = programs.output([programs.require("pasta"), *options], {}, passed=passed)
-    return None if started is None else process.find_by_arguments(options)
+def _run_pasta(options: list[str], mark: list[str], passed: tuple[int, ...] = ()) -> int | None:
+    """Returns its pid, once the namespace is set up. Only `mark` finds it, since pasta rewrites other arguments."""
+    started = programs.output([programs.require("pasta"), *mark, *options], {}, passed=passed)
+    return None if started is None else process.find_by_arguments(mark)
 
 
-def _run_pasta_by_descriptors(options: list[str], pid: int) -> int | None:
+def _run_pasta_by_descriptors(options: list[str], mark: list[str], pid: int) -> int | None:
     """Debian 12's AppArmor profile lets pasta open no other process's namespaces. Later pastas close these."""
     user, net = (namespaces.open_of(pid, kind) for kind in ("user", "net"))
     try:
         named = ["--no-netns-quit", "--userns", f"/proc/self/fd/{user}", "--netns", f"/proc/self/fd/{net}"]
-        return _run_pasta([*options, *named], (user, net))
+        return _run_pasta([*options, *named], mark, (user, net))
     finally:
         os.close(user)
         os.close(net)
@@ -160,9 +160,9 @@ class Gateway:
             options += ["--runas", "0:0"]  # As nobody, it could not enter the namespace.
         # AppArmor's profiles for pasta allow no pid file where ours would lie, so a random address marks the process.
         mark = ["-M", f"02:{os.urandom(5).hex(':')}"]
-        options += mark
         self.helper.end_with_keeper(mark)
-        pid = _run_pasta([*options, str(self.helper.pid)]) or _run_pasta_by_descriptors(options, self.helper.pid)
+        inside = self.helper.pid
+        pid = _run_pasta([*options, str(inside)], mark) or _run_pasta_by_descriptors(options, mark, inside)
         if pid is None:
             raise PastaFailed("pasta did not start")
         self.pidfd = process.open_pidfd(pid)
