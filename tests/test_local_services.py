@@ -1,6 +1,7 @@
 """By default, a port of the host or the LAN is reached only after a question."""
 
 import subprocess
+import time
 
 import pytest
 from test_network import EVERYWHERE, expected, without
@@ -23,6 +24,7 @@ def test_the_first_connection_waits_for_the_answer(world, net, attend, address, 
     waiting = world.start("auto-isolate", "bash", "-c", read, stderr=subprocess.DEVNULL)
     question = world.request()["question"][0]
     assert waiting.poll() is None and ":7000" in question
+    time.sleep(2.2)  # A person takes at least this long, and meanwhile TCP repeats its first packet.
     world.answer(choice)
     assert (waiting.wait() == 0) == now == world.works(read)
     world.autoiso("stop", "--yes")

@@ -61,7 +61,9 @@ class FirstPackets:
             return
         subject, questions = locality.subject(packet.address, packet.port), self.context.questions
         if subject in self.held:
-            self.held[subject].packets[:] = [*self.held[subject].packets[-_MOST_HELD:], packet]
+            # pasta resets a connection whose first packet it gets twice.
+            others = [each for each in self.held[subject].packets[-_MOST_HELD:] if not packet.repeats(each)]
+            self.held[subject].packets[:] = [*others, packet]
             return
         verdict = self.context.dialer.verdict(packet.address, packet.port, place)
         is_asked = verdict is Verdict.ASKED and questions.standing_answer("local", subject) is None
