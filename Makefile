@@ -67,13 +67,14 @@ test-floors:
 
 test-builds:
 	@tools/packages run test
-	tools/test-builds $(or $(ARGS),3.11 3.12 3.13 3.14)
+	@tools/environment test
+	tools/test-builds $(ARGS)
 
 test-vm:
 	@tools/packages vm
 	@tools/environment plain
-	tools/test-vm bookworm:3.11
-	tools/test-vm trixie:3.13
+	tools/test-vm bookworm
+	tools/test-vm trixie
 
 third-party:
 	@tools/packages run test third-party

@@ -10,6 +10,7 @@ from world import BIN, CHECKOUT, FORMAT_1, KEY, install_release
 
 # How this machine reaches its package index.
 INDEX = {k: v for k, v in os.environ.items() if k.upper().startswith(("PIP_", "UV_", "SSL_")) or "proxy" in k.lower()}
+PYTHON = (BIN / "python3").resolve()
 
 
 def source(world, kind):
@@ -52,7 +53,7 @@ def main_job_runs(world, tmux):
 @pytest.mark.parametrize("installer", ["pipx", "uv"])
 @pytest.mark.third_party
 def test_installers(world, tmux, installer, kind):
-    command = ["pipx", "install"] if installer == "pipx" else ["uv", "tool", "install", "--python", "/usr/bin/python3"]
+    command = [*(["pipx"] if installer == "pipx" else ["uv", "tool"]), "install", "--python", PYTHON]
     world.run(*command, source(world, kind), cwd=world.home, env=INDEX | {"UV_NATIVE_TLS": "1"}, check=True)
     main_job_runs(world, tmux)
     if installer == "pipx":
@@ -61,7 +62,8 @@ def test_installers(world, tmux, installer, kind):
 
 def test_make_install(world, tmux):
     source(world, "git")
-    world.run("make", "install", cwd=world.root / "source", env=INDEX | {"PATH": "/usr/bin:/bin"}, check=True)
+    path = f"/usr/bin:/bin:{PYTHON.parent}"
+    world.run("make", "install", cwd=world.root / "source", env=INDEX | {"PATH": path}, check=True)
     main_job_runs(world, tmux)
 
 

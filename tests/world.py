@@ -67,6 +67,7 @@ def install_release(world, commit):
     """An earlier release, from git's history, first on PATH."""
     source = world.root / "release"
     world.host(f"mkdir {source}; git -c safe.directory='*' -C {CHECKOUT} archive {commit} autoiso | tar -xC {source}")
+    shutil.copy(CHECKOUT / "tests/first_release_support.py", source / "autoiso/__init__.py")
     install_copy(world, world.root / "venv", source / "autoiso")
 
 
@@ -231,7 +232,7 @@ class World:
                 named = (folder / "comm").read_text().strip() == title
                 if named and f"HOME={self.home}\0" in (folder / "environ").read_text() and is_alive(folder.name):
                     found.append(int(folder.name))
-            except (OSError, ValueError):
+            except OSError, ValueError:
                 continue
         return found
 
