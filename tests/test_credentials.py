@@ -126,6 +126,20 @@ def test_an_untrusted_certificate_gets_no_token(world, net, remote):
     assert "certificate verify failed" in world.attempt("git ls-remote").stderr and not tokens_sent(net)
 
 
+def test_an_old_company_authority_that_the_system_trusts(world, net, remote):
+    """It has no key usage, which Python's own clients demand and git does not."""
+    world.approve("[credentials]\ngit = true")
+    new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+    world.host(
+        f"{new} -keyout ca.key -out ca.crt -subj /CN=company; {new} -CA ca.crt -CAkey ca.key -keyout key.pem "
+        "-out cert.pem -subj /CN=git.test -addext subjectAltName=DNS:git.test -addext basicConstraints=CA:FALSE",
+        cwd=net.folder,
+    )
+    world.env = {name: value for name, value in world.env.items() if not value.endswith("cert.pem")}
+    net.admin(f"mount --bind {net.folder}/ca.crt /etc/ssl/certs/ca-certificates.crt")
+    assert world.inside("git ls-remote") == world.host("git ls-remote") != ""
+
+
 @pytest.fixture
 def gh(world, net, remote):
     world.write(".config/gh/hosts.yml", f"git.test:\n    oauth_token: {GIT_TOKEN}\n    user: mock\n")

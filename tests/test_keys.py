@@ -44,6 +44,12 @@ def test_the_server_gets_the_key_and_its_echo_is_masked(world, net, api, network
     assert world.run("grep", "-rF", KEY, world.state, world.runtime, "--exclude=needles").stdout == ""
 
 
+def test_a_strict_client_accepts_the_brokers_certificate(world, net, allowed):
+    call = f"r.urlopen(r.Request('{SITE}/echo', headers={{'x-api-key': '$DEMO_KEY'}}))"
+    world.inside(f'{sys.executable} -c "import urllib.request as r; {call}"')
+    assert keyed(net) == {("site.test:8443", "GET")}
+
+
 def test_the_key_goes_nowhere_else(world, net, allowed):
     for call in (
         f"{CURL} https://other.test:8443/echo",

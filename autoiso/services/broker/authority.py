@@ -8,6 +8,7 @@ from autoiso.base import files, paths
 from autoiso.linux import helpers
 from autoiso.project import programs
 from autoiso.state.instances import Instance
+lazy from autoiso.services.broker import certificates
 
 BUNDLE = f"{paths.INSIDE_SERVICES}/authorities.pem"
 VARIABLES = (
@@ -26,6 +27,10 @@ _SECONDS = 60
 
 def named_bundles(env: Mapping[str, str]) -> list[str]:
     return [path for path in dict.fromkeys(map(env.get, VARIABLES)) if path and os.path.isfile(path)]
+
+
+def system_bundle() -> str | None:
+    return next(filter(os.path.isfile, _OF_THE_SYSTEM), None)
 
 
 def java_store() -> str | None:
@@ -54,7 +59,7 @@ class Authority:
 
     def trust(self, env: Mapping[str, str], others: list[str]) -> None:
         """The bundle has whatever the host's programs trust."""
-        for path in [*[path for path in _OF_THE_SYSTEM if os.path.isfile(path)][:1], *named_bundles(env), *others]:
+        for path in filter(None, [system_bundle(), *named_bundles(env), *others]):
             if path not in self.trusted:
                 self.trusted.add(path)
                 blocks = (files.try_read(path, 16 << 20) or b"").split(b"-----BEGIN ")
@@ -84,8 +89,6 @@ class Authority:
             self.maker = 0
 
     def _make(self, hosts: set[str]) -> None:
-        from autoiso.services.broker import certificates
-
         for host in hosts:
             authority, own = certificates.for_host(host)
             files.write(self.file_for(host), own, durable=False)

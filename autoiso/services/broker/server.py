@@ -106,7 +106,11 @@ class Broker:
             of_git = host_tools.run(
                 env, "git", "config", "--type=path", "--get-urlmatch", "http.sslCAInfo", url
             ).strip()
-            tls = ssl.create_default_context()
+            # A Python from uv or conda may have a bundle of its own, which lacks a company's authority.
+            tls = ssl.create_default_context(cafile=authority.system_bundle())
+            tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # git and curl accept what many companies' authorities issue.
+            for folder in filter(os.path.isdir, env.get("SSL_CERT_DIR", "").split(":")):
+                tls.load_verify_locations(capath=folder)
             for bundle in filter(os.path.isfile, [*bundles, of_git, *self.table.bundles]):
                 tls.load_verify_locations(bundle)
             self._as_client[url, *bundles] = tls
