@@ -5,74 +5,53 @@ import os
 import sys
 
 from autoiso import fast_imports
+lazy from autoiso.base import errors
+lazy from autoiso.base.wire import Channel
+lazy from autoiso.cli import plain
+lazy from autoiso.cli.app import run
+lazy from autoiso.host import resurrect
+lazy from autoiso.inside import desktop, failures, leave, worktrees
+lazy from autoiso.keeper.start import provide_sandbox
+lazy from autoiso.launcher import bypass, hook, launchers, segment
+lazy from autoiso.launcher.join import LaunchRequest
+lazy from autoiso.linux import process
+lazy from autoiso.project import wrapped
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from autoiso.base.wire import Channel
-    from autoiso.launcher.join import LaunchRequest
 
-
-def _start_sandbox(request: "LaunchRequest", launcher: "Channel") -> None:
-    from autoiso.keeper.start import provide_sandbox
-
+def _start_sandbox(request: LaunchRequest, launcher: Channel) -> None:
+    """Passing `provide_sandbox` itself would load it on every launch."""
     provide_sandbox(request, launcher)
 
 
 def _autoiso(arguments: list[str]) -> int:
-    from autoiso.launcher import launchers
-
     # tmux and the shells run these often, and cannot wait for typer.
     match arguments:
         case ["bypass"]:
-            from autoiso.launcher import bypass
-
             return bypass.open_host_shell()
         case ["segment", pid] if pid.isdigit():
-            from autoiso.launcher import segment
-
             return segment.print_warning(int(pid))
         case ["enter", occasion, shell_pid, login]:
-            from autoiso.launcher import hook
-
             return hook.enter(occasion, int(shell_pid), bool(login), _start_sandbox)
         case ["landing", shell_pid]:
-            from autoiso.launcher import hook
-
             return hook.print_destination(int(shell_pid))
         case ["leave", shell_pid, jobs, verb, *words]:
-            from autoiso.inside import leave
-
             return leave.ask_to_leave(int(shell_pid), bool(jobs), verb, words)
         case ["failed"]:
-            from autoiso.inside import failures
-
             return failures.explain_last_line()
         case ["desktop", name, *words]:
-            from autoiso.inside import desktop
-
             return desktop.stand_in(name, words)
         case ["before-worktree", *words]:
-            from autoiso.inside import worktrees
-
             return worktrees.make_room(words)
         case ["resurrect", file]:
-            from autoiso.host import resurrect
-
             return resurrect.correct(file)
         case ["pane", file]:
             return launchers.open_ordered(file, _start_sandbox)
         case ["resume", "auto" | "on" | "off" | "paused" as mode, place, folder, *rest] if len(rest) > 2:
             return launchers.resume(mode, place, folder, rest, _start_sandbox)
         case ["wrapped", name, *words]:
-            from autoiso.project import wrapped
-
             return launchers.launch("isolate", ["--", wrapped.real_program(name), *words], _start_sandbox)
-    from autoiso.cli import plain
-
     if plain.run(arguments):
         return 0
-    from autoiso.cli.app import run
-
     gc.freeze()
     gc.enable()
     return run(arguments)
@@ -80,10 +59,6 @@ def _autoiso(arguments: list[str]) -> int:
 
 def main(program: str, arguments: list[str]) -> None:
     fast_imports.install()
-    from autoiso.base import errors
-    from autoiso.launcher import launchers
-    from autoiso.linux import process
-
     sys.argv = [program, *arguments]
     process.restore_shell()
     try:

@@ -3,12 +3,12 @@
 import marshal
 import os
 import sys
+lazy from types import ModuleType
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from importlib.util import MAGIC_NUMBER
-    from types import ModuleType
 else:
     from _frozen_importlib import ModuleSpec  # The public modules import much else.
     from _frozen_importlib_external import MAGIC_NUMBER
@@ -36,7 +36,7 @@ class _Importer:
     def create_module(self, _: ModuleSpec) -> None:
         return None
 
-    def exec_module(self, module: "ModuleType") -> None:
+    def exec_module(self, module: ModuleType) -> None:
         spec = module.__spec__
         assert spec
         module.__file__ = spec.origin

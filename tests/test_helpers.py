@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from world import KEY, install_changed, is_alive, wait_for
+from world import KEY, install_changed, install_copy, is_alive, wait_for
 
 BOMB = "raise ValueError('planted fault')"
 CRASHES = {
@@ -118,3 +118,13 @@ def test_a_very_deep_tree_or_chain_of_links_stops_nothing(world, folder):
     for command in ("review", "status", "homes", "homes --remove . --yes"):
         world.settle()
         world.autoiso(*command.split())
+
+
+@pytest.mark.parametrize("finders", ["[]", "sys.meta_path"])
+def test_the_guard_can_import_nothing_while_it_sees_the_sandboxs_files(world, finders):
+    world.may_crash = True
+    source = install_copy(world, world.root / "venv") / "guard/mounter.py"
+    changed = source.read_text().replace("= sys.meta_path, []", f"= sys.meta_path, {finders}")
+    source.write_text(changed.replace("assert dev is not None", "import colorsys"))
+    assert world.run("auto-isolate", "true").returncode == (125 if finders == "[]" else 0)
+    assert ("colorsys" in "".join(world.crashes())) == (finders == "[]")

@@ -21,7 +21,7 @@ class Cache:
         try:
             stored_version, values = marshal.loads(files.read(self.file, 1 << 28) or b"")
             self.values = dict(values) if stored_version == version and len(values) < _MAX_ENTRIES else {}
-        except (EOFError, ValueError, TypeError, Refusal):
+        except EOFError, ValueError, TypeError, Refusal:
             pass
 
     def find(self, key: str | bytes) -> Any:

@@ -47,6 +47,6 @@ def recorded(place: str | None = None) -> list[Crash]:
         try:
             stored = json.loads(files.try_read(f"{place}/{name}") or b"")
             found.append(Crash(int(stored["time"]), str(stored["process"]), str(stored["traceback"])))
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             continue
     return found

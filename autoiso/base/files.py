@@ -16,7 +16,7 @@ def exists(path: str) -> bool:
     """Like `lexists`, but not being allowed to look is an error rather than a no."""
     try:
         os.lstat(path)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return False
     return True
 
@@ -27,7 +27,7 @@ def read(path: str, limit: int = MAX_SIZE, follow: bool = True) -> bytes | None:
     try:
         # O_NONBLOCK: opening a FIFO would wait for a writer.
         fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY | (0 if follow else os.O_NOFOLLOW))
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         if os.path.islink(path):
             raise Refusal(f"{path}: is a link to nothing", hint) from None
         return None
@@ -101,7 +101,7 @@ def rewrite(path: str, data: bytes) -> None:
 def remove(path: str) -> None:
     try:
         os.unlink(path)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         pass
 
 
@@ -109,7 +109,7 @@ def names(folder: str) -> list[str]:
     """The sorted entries of one of autoiso's folders, without drafts."""
     try:
         return sorted(name for name in os.listdir(folder) if not name.endswith(".tmp"))
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return []
 
 
@@ -134,7 +134,7 @@ class Lock:
     def _try(self) -> bool:
         try:
             os.lockf(self.fd, os.F_TLOCK, 0)
-        except (BlockingIOError, PermissionError):
+        except BlockingIOError, PermissionError:
             return False
         return True
 

@@ -34,7 +34,7 @@ class Refused(FromHost):
     hint: str
 
     @classmethod
-    def of(cls, error: errors.Refusal | OSError) -> "Refused":
+    def of(cls, error: errors.Refusal | OSError) -> Refused:
         refusal = errors.as_refusal(error)
         return cls(refusal.cause, refusal.hint)
 

@@ -2,6 +2,8 @@
 
 import os
 from _blake2 import blake2b  # hashlib would load OpenSSL, which is slow.
+lazy import pwd
+lazy import re
 
 from autoiso.base.errors import Refusal
 
@@ -33,8 +35,6 @@ def is_inside() -> bool:
 
 
 def account_home() -> str:
-    import pwd
-
     try:
         return real(pwd.getpwuid(os.getuid()).pw_dir)
     except KeyError:
@@ -169,8 +169,6 @@ def shorten(path: str) -> str:
 
 def abbreviated(text: str) -> str:
     """Data holds whole paths, so that --json has them. A person reads them with `~`."""
-    import re
-
     if home() == "/":
         return text
     return re.sub(rf"(?<![^\s!']){re.escape(home())}(?![^/\s:,'])", "~", text)

@@ -1,8 +1,10 @@
 """Frozen records that mypy checks like dataclasses. Importing dataclasses would double the time of a launch."""
 
+lazy from typing import Self
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Self, dataclass_transform
+    from typing import dataclass_transform
 else:
 
     def dataclass_transform(**_):
@@ -37,5 +39,5 @@ class Value:
     def fields(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in self.field_types}
 
-    def replace(self, **changes: object) -> "Self":
+    def replace(self, **changes: object) -> Self:
         return type(self)(**self.fields() | changes)

@@ -9,15 +9,10 @@ import os
 import select
 import sys
 import time
+lazy from collections.abc import Iterator, Sequence
+lazy from typing import Any
 
 from autoiso.base.values import Value
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
-    from typing import Any, TypeVar
-
-    Received = TypeVar("Received", bound="Message")
 
 # For a process whose whole job is to wait for the next message, or for a person's answer.
 UNTIL_CLOSED = None
@@ -62,7 +57,7 @@ def _encode(value: object, words: list[str]) -> None:
         words.append(value.hex() if isinstance(value, bytes) else "none")
 
 
-def _decode(kind: "Any", word: str, rest: "Iterator[str]") -> "Any":
+def _decode(kind: Any, word: str, rest: Iterator[str]) -> Any:
     if kind is str:
         return word
     if kind in (int, bool):
@@ -84,14 +79,14 @@ def _decode(kind: "Any", word: str, rest: "Iterator[str]") -> "Any":
     return None if word == "none" else _decode(parts[0], word, rest)
 
 
-def decode(body: bytes, kinds: "Sequence[type[Received]]") -> "Received | None":
+def decode[Received: Message](body: bytes, kinds: Sequence[type[Received]]) -> Received | None:
     words = iter(os.fsdecode(body).split("\0"))
     name = next(words)
     for kind in kinds:
         if kind.__name__ == name and len(body) <= kind.max_size:
             try:
                 message: Received = _decode(kind, name, words)
-            except (ValueError, StopIteration):
+            except ValueError, StopIteration:
                 return None
             return message if next(words, None) is None else None
     return None
@@ -102,23 +97,23 @@ class Channel:
         self.socket = socket
 
     @classmethod
-    def pair(cls) -> tuple["Channel", "Channel"]:
+    def pair(cls) -> tuple[Channel, Channel]:
         first, second = _socket.socketpair()
         return cls(first), cls(second)
 
     @classmethod
-    def adopt(cls, fd: int) -> "Channel":
+    def adopt(cls, fd: int) -> Channel:
         os.set_inheritable(fd, False)
         return cls(_socket.socket(fileno=fd))
 
     @classmethod
-    def connect(cls, path: str) -> "Channel | None":
+    def connect(cls, path: str) -> Channel | None:
         """Returns None if nothing listens there, or if the listener has long stopped accepting."""
         socket = _socket.socket(_socket.AF_UNIX)
         socket.setblocking(False)
         try:
             _through_folder(path, socket, bind=False)
-        except (FileNotFoundError, ConnectionError, BlockingIOError):
+        except FileNotFoundError, ConnectionError, BlockingIOError:
             socket.close()
             return None
         socket.setblocking(True)
@@ -134,7 +129,7 @@ class Channel:
         """The kernel vouches for it. It is 0 for a process of an unrelated pid namespace."""
         return memoryview(self.socket.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)).cast("i")[0]
 
-    def send(self, message: Message, fds: "Sequence[int]" = (), seconds: float | None = _PATIENCE_SECONDS) -> bool:
+    def send(self, message: Message, fds: Sequence[int] = (), seconds: float | None = _PATIENCE_SECONDS) -> bool:
         """Returns False if the other side is gone, or has not made room in time."""
         words: list[str] = []
         _encode(message, words)
@@ -154,15 +149,17 @@ class Channel:
             return False
         return True
 
-    def receive(self, *kinds: "type[Received]", seconds: float | None = _PATIENCE_SECONDS) -> "Received | None":
+    def receive[Received: Message](
+        self, *kinds: type[Received], seconds: float | None = _PATIENCE_SECONDS
+    ) -> Received | None:
         message, fds = self.receive_with_fds(*kinds, seconds=seconds)
         for fd in fds:
             os.close(fd)
         return message
 
-    def receive_with_fds(
-        self, *kinds: "type[Received]", seconds: float | None = _PATIENCE_SECONDS
-    ) -> "tuple[Received | None, list[int]]":
+    def receive_with_fds[Received: Message](
+        self, *kinds: type[Received], seconds: float | None = _PATIENCE_SECONDS
+    ) -> tuple[Received | None, list[int]]:
         """The caller closes the descriptors, with or without a message."""
         fds: list[int] = []
         deadline = _deadline(seconds)

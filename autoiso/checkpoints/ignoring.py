@@ -3,15 +3,13 @@
 import os
 import re
 from functools import cache
-from typing import TYPE_CHECKING
+
+lazy from pathspec import GitIgnoreSpec
 
 from autoiso.base import files, paths
 from autoiso.guard.git import tool
 from autoiso.linux.folders import HeldFolder
 from autoiso.project import repository
-
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
 
 # These can be fetched or built again, whether or not an ignore file says so.
 _REMADE = ("node_modules", "__pycache__")
@@ -29,7 +27,7 @@ class Ignoring:
         self._in_force: dict[str, list[tuple[str, GitIgnoreSpec]]] = {}
         self._tracked = cache(self._read_tracked_folders)
 
-    def _read_rules(self, folder: str) -> "GitIgnoreSpec | None":
+    def _read_rules(self, folder: str) -> GitIgnoreSpec | None:
         root = HeldFolder(os.open("/", os.O_PATH))
         text = root.read(f"{folder}/.gitignore")
         if repository.is_root(folder):
@@ -39,8 +37,6 @@ class Ignoring:
         lines = [line for line in os.fsdecode(text).removeprefix("\ufeff").splitlines() if line and line[0] != "#"]
         if not lines:
             return None
-        from pathspec import GitIgnoreSpec
-
         return GitIgnoreSpec.from_lines([line for line in lines[:_MAX_PATTERNS] if _is_usable(line)])
 
     def _read_tracked_folders(self, root: str) -> set[str]:
@@ -50,7 +46,7 @@ class Ignoring:
             for folder in paths.lineage(parent)
         }
 
-    def _rules_for(self, folder: str) -> "list[tuple[str, GitIgnoreSpec]]":
+    def _rules_for(self, folder: str) -> list[tuple[str, GitIgnoreSpec]]:
         """Innermost first, each with the folder that it starts from."""
         unread = [folder]
         while unread[-1] not in self._in_force and unread[-1] != self.project:
@@ -88,12 +84,10 @@ class Ignoring:
 
 
 def _is_usable(pattern: str) -> bool:
-    from pathspec import GitIgnoreSpec
-
     if len(re.findall(r"\*+", pattern.removeprefix("**/"))) > _MAX_STARS:
         return False
     try:
         GitIgnoreSpec.from_lines([pattern])
-    except (ValueError, re.error):
+    except ValueError, re.error:
         return False
     return True

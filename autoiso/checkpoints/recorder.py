@@ -19,6 +19,7 @@ from autoiso.linux.loop import Loop
 from autoiso.policy.model import CheckpointBudget
 from autoiso.project.resolve import Location
 from autoiso.state.runs import Run, Runs
+lazy from autoiso.checkpoints import reports
 
 _CHANGES = (
     inotify.APPEARED | inotify.DELETE | inotify.MOVED_FROM | inotify.MODIFY | inotify.ATTRIB | inotify.CLOSE_WRITE
@@ -228,8 +229,6 @@ class Recorder:
 def _warning(found: Difference) -> str:
     if not (found.refs or found.remade or found.counts()[2]):
         return ""
-    from autoiso.checkpoints import reports
-
     return reports.warning(found)
 
 

@@ -37,7 +37,7 @@ class Timeline:
         self.is_short_of_room = False
         self.vanished = 0  # So many files were removed while the last scan was reading them.
 
-    def __enter__(self) -> "Timeline":
+    def __enter__(self) -> Timeline:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -19,6 +19,7 @@ from autoiso.host import sandboxes
 from autoiso.project import resolve
 from autoiso.state import log as logs
 from autoiso.state.runs import Run, Runs
+lazy from autoiso.home.secrets import blanking
 
 app = typer.Typer()
 
@@ -50,8 +51,6 @@ def log(as_json: Json = False) -> None:
 
 
 def _run_row(run: Run) -> dict[str, Any]:
-    from autoiso.home.secrets import blanking
-
     fields = run._asdict() | {"command": os.fsdecode(blanking.blank(os.fsencode(run.command), "").content)}
     parts = [f"from {time.strftime('%T', time.localtime(run.start))}", changed_files(fields)]
     parts += [f"{topic}: {', '.join(fields[topic])}" for topic in ("hosts", "credentials", "refusals") if fields[topic]]

@@ -16,6 +16,9 @@ from autoiso.cli.options import Json, Yes
 from autoiso.cli.terminal import confirm, page, paint, show, show_json, show_table
 from autoiso.inside import control
 from autoiso.project import links
+lazy from autoiso.checkpoints import reports, snapshot
+lazy from autoiso.checkpoints.store import Kind
+lazy from autoiso.host import sandboxes, undoing
 
 app = typer.Typer()
 
@@ -53,9 +56,6 @@ def checkpoints(as_json: Json = False) -> None:
     if paths.is_inside():
         rows = control.report(AskCheckpoints())
     else:
-        from autoiso.checkpoints import reports
-        from autoiso.host import undoing
-
         with undoing.timeline_here() as timeline:
             rows = [reports.row(each) for each in timeline.store.checkpoints()]
     if as_json:
@@ -71,9 +71,6 @@ def checkpoint(
 ) -> None:
     """Take a checkpoint, and pin it under a name."""
     control.request_instead()
-    from autoiso.checkpoints.store import Kind
-    from autoiso.host import undoing
-
     if not re.fullmatch(r"[^\W\d][\w.-]{0,63}", name):
         raise Refusal(
             f'"{name}" cannot name a checkpoint', "Start with a letter, and use letters, digits and ._- only."
@@ -109,9 +106,6 @@ def diff(
     if paths.is_inside():
         found = json.loads(control.ask(AskDiff(wanted, run, named, not stat), Report, _DIFF_SECONDS).json)
     else:
-        from autoiso.checkpoints import reports
-        from autoiso.host import undoing
-
         with undoing.timeline_here() as timeline:
             found = reports.since(timeline, wanted, run, named, not stat)
     if as_json:
@@ -166,9 +160,6 @@ def _diff_lines(found: dict[str, Any], stat: bool) -> list[str]:
 def undo(words: Words = None, run: OfRun = False, yes: Yes = False) -> None:
     """Put the project back as a checkpoint has it: by default, the latest that differs from now."""
     control.request_instead()
-    from autoiso.checkpoints import reports, snapshot
-    from autoiso.host import sandboxes, undoing
-
     wanted, named = _split(words)
     with undoing.timeline_here() as timeline:
         undoing.spare_denied_files(timeline)

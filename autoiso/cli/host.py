@@ -5,6 +5,8 @@ import typer
 from autoiso.cli.options import Json
 from autoiso.cli.terminal import paint, require_host, show_json, show_table
 from autoiso.host import doctor as probes
+lazy from autoiso.host.verify import run as verifier
+lazy from autoiso.host.verify import throwaway
 
 app = typer.Typer()
 
@@ -28,9 +30,6 @@ def doctor(as_json: Json = False) -> None:
 @app.command()
 def verify(as_json: Json = False) -> None:
     """Prove each boundary on this machine, with throwaway folders and dummy secrets."""
-    from autoiso.host.verify import run as verifier
-    from autoiso.host.verify import throwaway
-
     require_host("verify")
     colours = {throwaway.PASSED: "green", throwaway.NOT_TESTABLE: "yellow", throwaway.FAILED: "red"}
     rows = []

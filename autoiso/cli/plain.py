@@ -1,5 +1,7 @@
 """Starting the frequent commands without typer, whose import takes longer than they do."""
 
+lazy from autoiso.cli import grants, listing, requests, views
+
 # Each of these switches sets the parameter of that name. Any other option is left to typer.
 _SWITCHES = {
     "status": {"--json": "as_json"},
@@ -15,26 +17,16 @@ def run(arguments: list[str]) -> bool:
     given = {known[word]: True for word in arguments if word in known}
     match [word for word in arguments if word not in known]:
         case ["requests", "--popup", question_id]:
-            from autoiso.cli import requests
-
             requests.requests(popup=question_id)
         case words if any(word.startswith("-") for word in words):
             return False
         case ["status"]:
-            from autoiso.cli import views
-
             views.status(**given)
         case ["explain", *targets] if len(targets) < 2:
-            from autoiso.cli import views
-
             views.explain(targets[0] if targets else None, **given)
         case ["ps"]:
-            from autoiso.cli import listing
-
             listing.ps(**given)
         case ["allow", *targets]:
-            from autoiso.cli import grants
-
             grants.allow(targets, credential=None, **given)
         case _:
             return False

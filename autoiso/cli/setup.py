@@ -24,6 +24,7 @@ from autoiso.rules.parse import parse
 from autoiso.rules.rule import Rule
 from autoiso.state import path_sets
 from autoiso.state.tickets import Inputs
+lazy from autoiso.host import tmux
 
 app = typer.Typer()
 
@@ -46,8 +47,6 @@ def setup(
     yes: Yes = False,
 ) -> None:
     """Add one marked block to your shell's and tmux's config, and load it into a running tmux."""
-    from autoiso.host import tmux
-
     require_host("setup")
     has_tmux = programs.find("tmux") is not None
     if undo:
@@ -172,12 +171,10 @@ def wrap(
         show(f"This needs {paths.shorten(paths.shims_dir())} first on PATH; the shell hook puts it there.", "yellow")
 
 
-@app.command(hidden=True)
-def tmux() -> None:
+@app.command("tmux", hidden=True)
+def load_plugin() -> None:
     """Load the plugin into the tmux server that runs this command."""
-    from autoiso.host import tmux as plugin
-
-    plugin.load(plugin.current_server())
+    tmux.load(tmux.current_server())
 
 
 @app.command(hidden=True)

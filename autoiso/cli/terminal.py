@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import termios
+lazy import subprocess
 
 from autoiso.base import paths
 from autoiso.base.errors import Refusal, printable
@@ -48,8 +49,6 @@ def show_table(rows: list[list[str]], colours: dict[str, str] | None = None, ind
 
 def page(lines: list[str]) -> None:
     """The lines are painted already. No folder of a project is searched for the pager."""
-    import subprocess
-
     text = "".join(f"{line}\n" for line in lines)
     pager = os.environ.get("PAGER") or (programs.find("less") and "less")
     if not pager or not sys.stdout.isatty():

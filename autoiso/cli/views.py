@@ -22,6 +22,9 @@ from autoiso.project.resolve import Location
 from autoiso.rules import hosts
 from autoiso.state.answers import Answers
 from autoiso.state.instances import Instance
+lazy from autoiso.checkpoints import reports
+lazy from autoiso.host import undoing
+lazy from autoiso.keeper import own_mounts
 
 
 def _here() -> Location:
@@ -61,9 +64,6 @@ def status(as_json: bool = False) -> None:
 
 
 def _of_checkpoints(location: Location) -> dict[str, Any]:
-    from autoiso.checkpoints import reports
-    from autoiso.host import undoing
-
     return reports.status(location.project, undoing.budget_for(location.project), lambda _: False)
 
 
@@ -160,8 +160,6 @@ def _show_verdict(found: dict[str, Any]) -> None:
 def _plan() -> Any:
     if paths.is_inside():
         return inside_views.report(AskPlan())
-    from autoiso.keeper import own_mounts
-
     plan = make_plan(Evaluation(_here(), []))
     own_mounts.add(plan, Instance("SANDBOX"))
     return describe.launch(plan, network_needs.needs_own_network(plan.policy))

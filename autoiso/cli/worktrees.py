@@ -16,6 +16,7 @@ from autoiso.inside import control
 from autoiso.launcher import sweeps
 from autoiso.linux.command import Command
 from autoiso.project import programs, repository, resolve
+lazy from autoiso.host import tmux
 
 app = typer.Typer()
 
@@ -57,8 +58,6 @@ def _add(project: str, name: str, tree: str) -> None:
 def _open(tree: str, name: str) -> None:
     launcher = programs.own("auto-isolate" if resolve.marked_folders(tree) else "isolate")
     if os.environ.get("TMUX"):
-        from autoiso.host import tmux
-
         tmux.run(tmux.current_server(), "new-window", "-c", tree.replace("#", "##"), "-n", name, launcher, "--")
     elif can_ask() and ANSWERING not in os.environ:
         os.chdir(tree)

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+lazy import pickle
 
 from autoiso.base import errors, paths
 from autoiso.base.errors import Refusal, unsupported_policy
@@ -46,6 +47,7 @@ from autoiso.state import renames
 from autoiso.state.journal import Journal
 from autoiso.state.log import FAILED, Log
 from autoiso.state.reviews import ReviewQueue
+lazy from autoiso.guard import new_mounts
 
 _MORE_WATCHES = "Raise the limit: sudo sysctl fs.inotify.max_user_watches=1048576"
 _POLL_SECONDS = 1
@@ -129,10 +131,6 @@ class Guard:
         self.search.start()
 
     def _change_plan(self, pickled: bytes) -> None:
-        import pickle
-
-        from autoiso.guard import new_mounts
-
         plan, added, removed, _ = pickle.loads(pickled)
         earlier = self.plan, self.masks.view, self.search
         self.plan, self.masks.view, self.search = plan, plan.view, Search(plan, self.masks)
@@ -141,7 +139,7 @@ class Guard:
                 self._watch_new_folders()
                 self.masks.renew()
                 self._mask()
-        except (Refusal, OSError):
+        except Refusal, OSError:
             self.plan, self.masks.view, self.search = earlier
             raise
         new_mounts.remove(self.mounter, removed, plan.view)
@@ -333,7 +331,7 @@ class Guard:
     def _carefully(self, action: Callable[[], None]) -> None:
         try:
             action()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             self.loop.later(0.05, self._look_at_everything)  # Something moved while it was looked at.
         except (Refusal, OSError) as error:
             self._degrade(f"the file guard failed ({errors.as_refusal(error).cause}), and retries each second")

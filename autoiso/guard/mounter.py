@@ -4,6 +4,7 @@ import errno
 import os
 import re
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -33,7 +34,7 @@ class Handles:
 class Mounter:
     """Takes the calling process into the sandbox's user namespace, for good.
 
-    It goes on seeing the host's files, except `with inside()`, where it must import and run nothing.
+    It goes on seeing the host's files, except `with inside()`, where it can import nothing and must run nothing.
     """
 
     def __init__(self, handles: Handles) -> None:
@@ -55,11 +56,14 @@ class Mounter:
 
     @contextmanager
     def inside(self) -> Iterator[None]:
-        namespaces.enter(self.handles.mount_namespace)
+        # Any name may stand for a lazy import, in the standard library too, and here it would load the sandbox's file.
+        finders, sys.meta_path = sys.meta_path, []
         try:
+            namespaces.enter(self.handles.mount_namespace)
             yield
         finally:
             namespaces.enter(self.host_view)
+            sys.meta_path = finders
 
     def open(self, path: str) -> int:
         for top, name in self.staged.items():

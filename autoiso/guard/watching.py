@@ -2,13 +2,10 @@
 
 import errno
 import os
-from typing import Generic, TypeVar
 
 from autoiso.base import paths
 from autoiso.linux import inotify
 from autoiso.linux.inotify import Event, Inotify
-
-Token = TypeVar("Token")
 
 
 class Watcher(Inotify):
@@ -23,7 +20,7 @@ class Watcher(Inotify):
             self.exhausted = True
 
 
-class Triggers(Generic[Token]):
+class Triggers[Token]:
     def __init__(self, watcher: Watcher, mask: int = inotify.APPEARED) -> None:
         self.watcher = watcher
         self.mask = mask

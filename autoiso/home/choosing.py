@@ -18,6 +18,7 @@ from autoiso.policy.model import Policy
 from autoiso.project import resolve, wrapped
 from autoiso.rules.keys import Key
 from autoiso.state.tickets import Inputs
+lazy from autoiso.home import named, screening
 
 _LISTED = "a profile lists it"
 _NAMES_A_SETTING = re.compile(r"CONFIG|RC(?:_?FILE)?$|STARTUP|THEME|CERT|(?:^|_)CA(?:_|FILE|INFO)|TERMINFO|COLORS")
@@ -99,8 +100,6 @@ class Chooser:
         projects = {resolve.locate(os.path.dirname(path)).project for path in planted(selection)} - {""}
         self.installations.own_projects |= projects
         for project in sorted(projects):
-            from autoiso.home import screening
-
             blanked = {
                 path: screening.screen(setting.content, setting.name).content
                 for path, setting in selection.settings.items()
@@ -146,8 +145,6 @@ class Chooser:
 
     def _named_in(self, content: bytes, name: str) -> list[tuple[str, str]]:
         def find() -> list[tuple[str, str]]:
-            from autoiso.home import named
-
             return named.in_file(content, name)
 
         found: list[tuple[str, str]] = self.cache.get(os.fsencode(f"named\0{name}\0") + content, find)

@@ -27,7 +27,7 @@ class Contents(NamedTuple):
     version: str  # It differs whenever the copies do.
 
     @classmethod
-    def empty(cls) -> "Contents":
+    def empty(cls) -> Contents:
         return cls([], {}, set(), {}, {}, set(), {}, set(), {}, [], [], [], "")
 
 
@@ -63,7 +63,7 @@ def _folder() -> str:
 def recall(key: str, owner: str) -> Contents | None:
     try:
         fields, stamps = marshal.loads(files.try_read(f"{_folder()}/{key}.cache", 1 << 28) or b"")
-    except (EOFError, ValueError, TypeError):
+    except EOFError, ValueError, TypeError:
         return None
     contents = Contents(*fields)
     is_applied = files.try_read(version_file(owner)) == contents.version.encode()

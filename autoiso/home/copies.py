@@ -9,6 +9,7 @@ from typing import NamedTuple
 from autoiso.base import files, paths
 from autoiso.home.contents import Copy, Update
 from autoiso.state.private_files import PrivateFile
+lazy from autoiso.home import formats, merging
 
 FORMAT = 1
 KEPT_SUFFIX = ".before-merge"
@@ -76,8 +77,6 @@ class Copies:
             self._merge(file, copy, own, "" if earlier is None else earlier.base)
 
     def _merge(self, file: PrivateFile, copy: Copy, own: bytes, base: str | None) -> None:
-        from autoiso.home import formats, merging
-
         if base is None and formats.parse(own, copy.name) is None:
             return  # Without the earlier text, the sandbox's changes cannot be told from the host's.
         merged = merging.merge((base or "").encode(_BYTES), own, copy.content, copy.name)

@@ -4,6 +4,10 @@ import json
 import os
 from typing import Any
 
+lazy import tomlkit
+
+lazy from autoiso.project import git_config
+
 GIT_CONFIG = "/git/config"  # A file that git includes may have any name, so it is passed on under this one.
 
 
@@ -18,14 +22,10 @@ def parse(content: bytes, path: str) -> dict[str, Any] | None:
             parsed = json.loads(content or b"{}")
             return parsed if isinstance(parsed, dict) else None
         if path.endswith(".toml"):
-            import tomlkit
-
             return tomlkit.parse(content.decode("utf-8-sig"))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     if is_git_config(path):
-        from autoiso.project import git_config
-
         settings = git_config.parse(content)
         return None if settings is None else git_config.by_key(settings)
     return None
@@ -35,9 +35,5 @@ def serialize(parsed: dict[str, Any], path: str) -> bytes:
     if path.endswith(".json"):
         return json.dumps(parsed, indent=2).encode() + b"\n"
     if path.endswith(".toml"):
-        import tomlkit
-
         return os.fsencode(tomlkit.dumps(parsed))
-    from autoiso.project import git_config
-
     return git_config.serialize([(key, value) for key, values in parsed.items() for value in values])

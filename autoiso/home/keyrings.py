@@ -3,15 +3,12 @@
 import os
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from autoiso.base import files, paths
 from autoiso.policy.model import Consent, Policy
 from autoiso.project import links, resolve
 from autoiso.rules.keys import Key
-
-if TYPE_CHECKING:
-    from autoiso.home.selection import Selection
+lazy from autoiso.home.selection import Selection
 
 SSH_CONFIG = "/.ssh/config"  # A file that ssh includes may have any name, so it is passed on under this one.
 _SYSTEM_CONFIG = "/etc/ssh/ssh_config"
@@ -49,7 +46,7 @@ def public_gpg_files(policy: Policy) -> dict[str, str]:
     return {f"{paths.home()}/.gnupg/{name}": f"{gpg_home()}/{name}" for name in names}
 
 
-def add_ssh(selection: "Selection", policy: Policy) -> None:
+def add_ssh(selection: Selection, policy: Policy) -> None:
     if not has_ssh_agent(policy):
         return
     folder, reason = f"{paths.home()}/.ssh", "ssh's agent is no use without it"

@@ -12,6 +12,7 @@ from autoiso.home.selection import STATE, Selection, Setting
 from autoiso.policy import providers
 from autoiso.policy.model import Policy
 from autoiso.state.private_files import PrivateFile
+lazy from autoiso.home import screening
 
 _MOST_PARTS = 150
 
@@ -81,8 +82,6 @@ class Layout:
         key = os.fsencode(f"clean\0{setting.name}\0") + (setting.content or b"")
         if self.cache.find(key):
             return True
-        from autoiso.home import screening
-
         try:
             blanked = screening.screen(setting.content or b"", setting.name)
         except screening.Withheld:
@@ -93,8 +92,6 @@ class Layout:
         return not blanked.lines
 
     def _blank(self, path: str, setting: Setting, known: set[bytes]) -> None:
-        from autoiso.home import screening
-
         try:
             blanked = screening.screen(
                 setting.content or b"", setting.name, known, [*self.policy.env_passed, *providers.BUILT_IN]

@@ -18,6 +18,8 @@ from autoiso.project import links
 from autoiso.rules.keys import Key
 from autoiso.state.private_files import MAX_SIZE, PrivateFile
 from autoiso.state.tickets import stamp_of
+lazy from autoiso.home import screening
+lazy from autoiso.home.secrets import blanking
 
 # Only these keys of Claude Code's state come. The others are the account and what it knows of other projects.
 _CLAUDE_STATE = (
@@ -49,8 +51,6 @@ class ProjectFiles:
 
     @cached_property
     def _known_secrets(self) -> set[bytes]:
-        from autoiso.home.secrets import blanking
-
         return {
             value
             for path in self.contents.blanked
@@ -58,8 +58,6 @@ class ProjectFiles:
         }
 
     def _put(self, path: str, content: bytes, stamp: str) -> None:
-        from autoiso.home import screening
-
         if file := self.place(path):
             with suppress(screening.Withheld):
                 blanked = screening.screen(content, path, self._known_secrets)

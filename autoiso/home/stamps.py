@@ -68,12 +68,12 @@ class Stamps:
         if os.path.isdir(folder):
             self.names[folder] = _names(folder)
 
-    def include(self, other: "Stamps") -> None:
+    def include(self, other: Stamps) -> None:
         for folder, stamps in other.changed.items():
             self.changed[folder] = stamps | self.changed.get(folder, {})
         self.names = other.names | self.names
 
     def are_current(self) -> bool:
-        return all(map(_are_unchanged, self.changed, self.changed.values())) and all(
+        return all(map(_are_unchanged, self.changed, self.changed.values(), strict=True)) and all(
             _names(folder) <= known for folder, known in self.names.items()
         )

@@ -13,6 +13,9 @@ from autoiso.linux import helpers, walk
 from autoiso.project import programs, resolve
 from autoiso.state import path_sets
 from autoiso.state.tickets import code_stamp
+lazy from autoiso.bubblewrap import arguments
+lazy from autoiso.bubblewrap.view import Kind, Mount, View
+lazy from autoiso.home import observe
 
 _VARIABLES = "USER LOGNAME ZDOTDIR XDG_CONFIG_HOME XDG_DATA_HOME XDG_CACHE_HOME XDG_STATE_HOME".split()
 
@@ -83,8 +86,6 @@ def of_the_host(stamps: Stamps) -> dict[str, Startup]:
 
 
 def _observe(program: str, env: dict[str, str]) -> tuple[Startup, Stamps]:
-    from autoiso.home import observe
-
     stamps, first = Stamps(), first_files(os.path.basename(program))
     for path in first:
         stamps.note_with_links(path)
@@ -112,10 +113,6 @@ def _observe(program: str, env: dict[str, str]) -> tuple[Startup, Stamps]:
 
 def within_project(project: str, settings: dict[str, bytes], links: dict[str, str], tools: list[str]) -> Startup:
     """Start-up files in a project may be a sandbox's work. They see only what every sandbox sees, and that project."""
-    from autoiso.bubblewrap import arguments
-    from autoiso.bubblewrap.view import Kind, Mount, View
-    from autoiso.home import observe
-
     view = View()
     system.add_system(view)
     system.add_code(view)

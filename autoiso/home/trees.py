@@ -23,7 +23,7 @@ def is_small(top: str) -> bool:
         for folder in walk.walk(top, _SMALL_ENTRIES):
             folder.entries.pop(".git", None)
             size += sum(os.lstat(f"{folder.path}/{name}").st_size for name in folder.entries)
-    except (walk.TooLarge, OSError):
+    except walk.TooLarge, OSError:
         return False
     return size <= _SMALL_BYTES
 

@@ -19,6 +19,7 @@ from autoiso.launcher import resting
 from autoiso.linux import fuse, landlock, seccomp
 from autoiso.project import programs
 from autoiso.services.limits import scope
+lazy from autoiso.host import tmux
 
 _SANDBOX_SECONDS = 60
 
@@ -102,7 +103,7 @@ def _seccomp() -> Finding:
 
 
 @cache
-def _trial_launch() -> "subprocess.CompletedProcess[str] | None":
+def _trial_launch() -> subprocess.CompletedProcess[str] | None:
     """A real launch, in a throwaway home. It runs this interpreter, since NixOS has no /bin/true."""
     with tempfile.TemporaryDirectory(prefix="autoiso-doctor-") as home:
         try:
@@ -189,8 +190,6 @@ def _tmux() -> Finding:
 
 
 def _tmux_hook() -> Finding:
-    from autoiso.host import tmux  # Importing libtmux would slow every other command.
-
     if path := installed_hooks.find_for_tmux(tmux.config_files()):
         return Finding(OK, f"in {paths.shorten(path)}")
     detail = f"not in {paths.shorten(tmux.config_file())}, so tmux does not isolate new panes"

@@ -9,6 +9,8 @@ from autoiso.launcher import tmux_pane as labels
 from autoiso.launcher.tmux_pane import Pane
 from autoiso.linux import process
 from autoiso.linux.command import SHELLS, Command
+lazy from autoiso.host import tmux
+lazy from autoiso.project import programs
 
 
 class Activity(NamedTuple):
@@ -46,9 +48,6 @@ class TmuxPane(NamedTuple):
 
 def tmux_panes() -> list[TmuxPane]:
     """Those of the server that this command runs in, or else of the default one."""
-    from autoiso.host import tmux
-    from autoiso.project import programs
-
     if not programs.find("tmux"):
         return []
     separator = os.urandom(8).hex()

@@ -3,7 +3,6 @@
 import os
 from contextlib import suppress
 from enum import StrEnum
-from typing import TypeVar
 
 from autoiso.base.errors import NoAnswer
 from autoiso.base.keeper_messages import ListPanes, PaneList, PaneReport, Stop
@@ -15,7 +14,6 @@ from autoiso.launcher.keeper_client import KeeperClient
 from autoiso.linux import process
 from autoiso.state.instances import Instance, SandboxInfo
 
-Reply = TypeVar("Reply", bound=FromHost)
 _STOP_SECONDS = 8
 
 
@@ -77,7 +75,7 @@ def granted_once(project: str) -> dict[str, str]:
     return {path: access for info in infos for path, access in info.once.items()}
 
 
-def ask_each(
+def ask_each[Reply: FromHost](
     project: str | None, request: FromHost, reply: type[Reply], seconds: float = keeper_client.QUICK_SECONDS
 ) -> list[tuple[Instance, Reply]]:
     """A keeper that does not answer is reported, and holds up none of the others."""

@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from typing import Any, TypeVar
+from typing import Any
 
 from autoiso.base import paths
 from autoiso.base.control_messages import Output, Report, RequestCommand
@@ -11,7 +11,6 @@ from autoiso.base.errors import Refusal
 from autoiso.base.pane_messages import PANE_VARIABLE, Done, Refused
 from autoiso.base.wire import Channel, FromHost, FromSandbox
 
-Reply = TypeVar("Reply", bound=FromHost)
 _PATIENCE_SECONDS = 20
 
 
@@ -24,7 +23,7 @@ def own_pane() -> int:
     return int(spelled) if spelled.isdecimal() else 0
 
 
-def ask(
+def ask[Reply: FromHost](
     request: FromSandbox,
     reply: type[Reply],
     seconds: float | None = _PATIENCE_SECONDS,

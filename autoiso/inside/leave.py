@@ -8,6 +8,7 @@ from autoiso.base.session_messages import LeaveVerdict, WantsToLeave
 from autoiso.base.wire import Channel
 from autoiso.inside.monitor import leave_socket
 from autoiso.linux import background_jobs, process
+lazy from autoiso.base import command_lines
 
 # What `ask_to_leave` tells the hook.
 _EXIT, _STAY, _DECLINED = 0, 1, 2
@@ -24,8 +25,6 @@ def ask_to_leave(shell_pid: int, has_jobs: bool, verb: str, words: list[str]) ->
     folder = os.path.normpath(os.path.join(os.environ.get("PWD", "/"), words[-1])) if words else ""
     if LEAVE_VARIABLE not in os.environ or not folder or (not is_query and _is_the_sandboxs_own(paths.real(folder))):
         return _STAY
-    from autoiso.base import command_lines
-
     line = os.environ.get("AUTOISO_LINE", "")
     rest = None if command_lines.is_loop(line) else command_lines.after_the_cd(line, folder)
     reason = "this shell has jobs, which leaving would end" if has_jobs else _warning(monitor, verb)

@@ -20,7 +20,7 @@ def main(keeper_fd: int) -> None:
     helpers.run("autoiso-spawner", lambda: _serve(keeper), keep=[keeper_fd], report=_reporter(keeper))
 
 
-def _reporter(host: Channel) -> "helpers.Reporter":
+def _reporter(host: Channel) -> helpers.Reporter:
     return lambda _, traceback: host.send(Crashed(traceback[-_MAX_TRACEBACK:]))
 
 
@@ -70,7 +70,7 @@ def _end_background_jobs() -> None:
             os.wait()  # With SIGCHLD ignored, this fails once no child is left.
         except TimeoutError:
             continue
-        except (ProcessLookupError, ChildProcessError):
+        except ProcessLookupError, ChildProcessError:
             signal.setitimer(signal.ITIMER_REAL, 0)
             return
     os._exit(0)  # Something cannot even be killed, so the sandbox must not be used again.

@@ -151,7 +151,7 @@ class GuardProcess:
         unanswered, self.pending = self.pending, deque()
         try:
             self._start()
-        except (Refusal, OSError):
+        except Refusal, OSError:
             self.sandbox.kill()  # Without a guard, it could read what the host saves next.
         if self.tampering.cause:
             self.sandbox.kill()  # The new guard would take what was tampered with for the person's.

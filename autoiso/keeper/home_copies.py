@@ -10,6 +10,8 @@ from autoiso.linux import helpers, process
 from autoiso.plan.plan import Plan
 from autoiso.rules.keys import Key
 from autoiso.state.private_files import PrivateFile
+lazy from autoiso.home import copies
+lazy from autoiso.home.project_files import ProjectFiles
 
 # The launch waits for this much of the newest conversations. The others arrive while the pane is open.
 _AWAITED_BYTES = 1 << 20
@@ -20,8 +22,6 @@ def update_settings(plan: Plan, is_alone: bool) -> list[str]:
     """Returns notices."""
     if plan.home_update is None:
         return []
-    from autoiso.home import copies
-
     is_done, notices = copies.apply(plan.home_update, plan.home.restored, plan.home_owner, is_alone)
     if is_done:
         contents.remember(plan.home, plan.home_update, plan.home_owner)
@@ -57,8 +57,6 @@ class ProjectCopier:
         return None if self.plan.denies(path) else self.plan.view.private_file(path)
 
     def _copy(self, signal: int) -> None:
-        from autoiso.home.project_files import ProjectFiles
-
         plan = self.plan
         busy = os.open(f"{paths.project_dir(plan.home_owner)}/copying.lock", os.O_CREAT, 0o600)
         with suppress(OSError):  # The disk may be full, or an earlier copier may still be at work.

@@ -3,7 +3,6 @@
 import os
 import time
 from functools import partial
-from typing import TYPE_CHECKING
 
 from autoiso.base import crashes, files, wire
 from autoiso.base.errors import Refusal
@@ -46,9 +45,7 @@ from autoiso.services.context import Context
 from autoiso.services.registry import SERVICES
 from autoiso.state.instances import Instance
 from autoiso.state.log import FAILED
-
-if TYPE_CHECKING:
-    from autoiso.keeper.live_policy import LivePolicy
+lazy from autoiso.keeper.live_policy import LivePolicy
 
 _REQUESTS = (
     Join,
@@ -107,9 +104,7 @@ class Keeper:
         self.loop.add(self.sandbox.pidfd, self._end)
         self.loop.run()
 
-    def _live_policy(self) -> "LivePolicy":
-        from autoiso.keeper.live_policy import LivePolicy
-
+    def _live_policy(self) -> LivePolicy:
         self.live = self.live or LivePolicy(self.context, self.guard, self.panes, self.services)
         return self.live
 

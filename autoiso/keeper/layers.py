@@ -58,7 +58,7 @@ class Layers:
         if not any(map(_join, self.siblings)):
             try:
                 namespaces.enter(_new_user_namespace())
-            except (OSError, ValueError):
+            except OSError, ValueError:
                 return  # The sandbox's own bubblewrap then fails too, and says why.
             namespaces.copy_mounts()
         root = os.open("/", os.O_PATH)

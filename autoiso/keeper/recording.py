@@ -10,10 +10,8 @@ from autoiso.checkpoints.messages import Alert, Progress, Recorded, Rests, RunBe
 from autoiso.linux import helpers, process
 from autoiso.plan.plan import Plan
 from autoiso.state.log import FAILED
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from autoiso.services.context import Context
+lazy from autoiso.checkpoints import recorder
+lazy from autoiso.services.context import Context
 
 _NAME = "autoiso-record"
 # A command's end waits this long for word of what it has deleted. The checkpoint itself goes on.
@@ -38,15 +36,13 @@ class Recording:
         self.channel, theirs = Channel.pair()
 
         def be_recorder() -> None:
-            from autoiso.checkpoints import recorder
-
             recorder.run(theirs, self.plan.location, self.plan.policy.checkpoints)
 
         self.pid = helpers.start(_NAME, be_recorder, keep=[theirs.fileno()])
         self.is_running = True
         theirs.close()
 
-    def attach(self, context: "Context") -> None:
+    def attach(self, context: Context) -> None:
         self.context = context
         context.loop.add(self.channel.fileno(), self._hear)
 

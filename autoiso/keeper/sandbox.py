@@ -80,7 +80,7 @@ class Sandbox:
         try:
             self._open_handles()
             self._check_mounts()
-        except (Refusal, OSError):
+        except Refusal, OSError:
             self._expect_spawner()  # If bubblewrap failed, its reason is the better one.
             raise
 
@@ -109,7 +109,7 @@ class Sandbox:
     def _open_handles(self) -> None:
         try:
             self.pid = int(json.loads(os.pread(self._info, 1 << 16, 0))["child-pid"])
-        except (ValueError, KeyError):
+        except ValueError, KeyError:
             raise _not_isolated("reported no sandbox") from None
         self.pidfd = process.open_pidfd(self.pid)
         self.root = os.open(f"/proc/{self.pid}/root", os.O_PATH)

@@ -27,5 +27,5 @@ def install() -> None:
                 arguments = f"import sys\nsys.argv.insert(1, {name!r})\n".encode()
                 if code and os.stat(path).st_uid == os.getuid():
                     files.write(path, shebang + arguments + code + b"\n", 0o755)
-        except (OSError, Refusal):
+        except OSError, Refusal:
             return  # The shell script goes on working.

@@ -34,7 +34,7 @@ def stale_pids(panes: list[Join], sandbox_id: str) -> set[int]:
 def _is_stale(pane: Join, sandbox_id: str) -> bool:
     try:
         return Evaluation(resolve.locate(pane.cwd), pane.flags).sandbox_id() != sandbox_id
-    except (Refusal, OSError):
+    except Refusal, OSError:
         return True
 
 

@@ -4,7 +4,6 @@ import gc
 import os
 import resource
 import signal
-from typing import TYPE_CHECKING
 
 from autoiso.base import files
 from autoiso.base.errors import Refusal
@@ -29,9 +28,9 @@ from autoiso.rules.keys import Key
 from autoiso.state import approvals, renames
 from autoiso.state.instances import Instance, SandboxInfo, project_lock
 from autoiso.state.tickets import Ticket
-
-if TYPE_CHECKING:
-    from autoiso.keeper.keeper import Keeper
+lazy from autoiso.keeper import shebangs
+lazy from autoiso.keeper.keeper import Keeper
+lazy from autoiso.keeper.own_remotes import note_remotes
 
 
 def provide_sandbox(request: LaunchRequest, launcher: Channel) -> None:
@@ -76,7 +75,7 @@ def _evaluate(request: LaunchRequest) -> tuple[LaunchRequest, Evaluation]:
                 return request, evaluation
 
 
-def _provide(request: LaunchRequest) -> "Keeper | KeeperClient":
+def _provide(request: LaunchRequest) -> Keeper | KeeperClient:
     request, evaluation = _evaluate(request)
     project = request.location.project
     # A resting sandbox with a valid ticket never gets here, so one of this project is out of date.
@@ -115,7 +114,7 @@ def _find(request: LaunchRequest, plan: Plan, wanted: str) -> tuple[Instance, Ke
     return None
 
 
-def _start(plan: Plan, new_id: str) -> tuple[Instance, "Keeper"]:
+def _start(plan: Plan, new_id: str) -> tuple[Instance, Keeper]:
     project = plan.location.project
     siblings = Instance.with_home_of(plan.home_owner)
     writable.record(plan)
@@ -133,13 +132,7 @@ def _start(plan: Plan, new_id: str) -> tuple[Instance, "Keeper"]:
             layers.clear_unused()
         sandbox = Sandbox(planned, own_network, layers)
         copier = home_copies.ProjectCopier(plan)
-        # These load while bubblewrap and the spawner start.
-        from autoiso.keeper import shebangs
-        from autoiso.keeper.keeper import Keeper
-        from autoiso.keeper.own_remotes import note_remotes
-
-        if own_network:
-            from autoiso.services.network import network  # noqa: F401
+        _load_keeper(own_network)
 
         shebangs.install()
         note_remotes(project)
@@ -157,3 +150,11 @@ def _start(plan: Plan, new_id: str) -> tuple[Instance, "Keeper"]:
     except BaseException:
         instance.remove()  # The spawner exits when this process does.
         raise
+
+
+def _load_keeper(own_network: bool) -> None:
+    """The modules load while bubblewrap and the spawner start."""
+    from autoiso.keeper import keeper  # noqa: F401
+
+    if own_network:
+        from autoiso.services.network import network  # noqa: F401

@@ -9,6 +9,7 @@ from autoiso.launcher.tmux_pane import Pane
 from autoiso.linux import process
 from autoiso.linux.command import Command
 from autoiso.project import admin
+lazy from autoiso.launcher import sweeps
 
 
 def _folder() -> str:
@@ -60,8 +61,6 @@ def record(kind: str = "window", until_restart: bool = False) -> None:
 
 def _check_folder() -> None:
     """The sandbox chose this folder, and the prompt is about to run git in it."""
-    from autoiso.launcher import sweeps
-
     folder = paths.working_dir()
     try:
         for notice in sweeps.sweep(folder):

@@ -1,6 +1,8 @@
 """`auto-isolate -c LINE`, by which tmux runs a window's command once the plugin has made this its default-shell."""
 
 import os
+lazy import re
+lazy import shlex
 
 from autoiso.linux.command import Command
 
@@ -13,9 +15,6 @@ def words_for(line: str, launcher: str) -> list[str]:
     """What to isolate. A line that only calls one of autoiso's programs decides for itself, and runs on the host."""
     if line.removeprefix("exec ") == launcher:
         return []
-    import re
-    import shlex
-
     shell = Command.of([]).program
     if own := re.fullmatch(rf"{_OWN_PROGRAM}((?:\s{_PLAIN_WORDS})?)", line):
         program = shlex.quote(os.path.join(os.path.dirname(launcher), own[2]))

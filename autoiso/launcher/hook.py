@@ -8,10 +8,7 @@ from autoiso.launcher import bypass, refused
 from autoiso.launcher.launch import Launch
 from autoiso.linux.command import Command
 from autoiso.project import resolve
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from autoiso.launcher.join import Starter
+lazy from autoiso.launcher.join import Starter
 
 _STAY = "stay"
 
@@ -30,7 +27,7 @@ def print_destination(shell_pid: int) -> int:
     return 0
 
 
-def enter(occasion: str, shell_pid: int, login: bool, start: "Starter") -> int:
+def enter(occasion: str, shell_pid: int, login: bool, start: Starter) -> int:
     files.remove(_destination_file(shell_pid))
     status, destination = _enter(occasion, shell_pid, login, start)
     if destination:
@@ -38,7 +35,7 @@ def enter(occasion: str, shell_pid: int, login: bool, start: "Starter") -> int:
     return status
 
 
-def _enter(occasion: str, shell_pid: int, login: bool, start: "Starter") -> tuple[int, str]:
+def _enter(occasion: str, shell_pid: int, login: bool, start: Starter) -> tuple[int, str]:
     cwd = paths.working_dir()
     if bypass.is_bypassed() or not _is_isolated(cwd):
         return 0, _STAY
@@ -71,7 +68,7 @@ def _is_isolated(cwd: str) -> bool:
     try:
         marked = resolve.marked_folders(cwd)
         return bool(marked) and not resolve.locate(cwd, marked).is_off
-    except (Refusal, OSError):
+    except Refusal, OSError:
         return True  # The launch meets the same fault, and offers what can be done.
 
 

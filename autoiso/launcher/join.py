@@ -1,6 +1,7 @@
 """Finding the sandbox for a launch, having one started if none runs, and taking a place in it."""
 
 import os
+lazy from collections.abc import Callable
 
 from autoiso.base import errors, files, paths
 from autoiso.base.errors import Refusal
@@ -11,13 +12,10 @@ from autoiso.project import resolve
 from autoiso.project.resolve import Location
 from autoiso.state import tickets
 from autoiso.state.tickets import Ticket
+lazy from autoiso.linux import helpers
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    # It runs in a process of its own, and is passed in because the launcher must not import the keeper.
-    Starter = Callable[["LaunchRequest", Channel], None]
+# It runs in a process of its own, and is passed in because the launcher must not import the keeper.
+type Starter = Callable[["LaunchRequest", Channel], None]
 
 # Each retry means that a marker changed, or the sandbox ended, in the last few milliseconds.
 _ATTEMPTS = 8
@@ -45,7 +43,7 @@ class Place:
         self.service_variables = joined.variables
 
 
-def join(request: LaunchRequest, pane: Join, start: "Starter") -> Place:
+def join(request: LaunchRequest, pane: Join, start: Starter) -> Place:
     for _ in range(_ATTEMPTS):
         if place := _try_ticket(request, pane):
             return place
@@ -106,9 +104,7 @@ def _take_place(location: Location, ticket: Ticket, keeper: KeeperClient, pane: 
     return Place(location, ticket, keeper, ours, joined) if joined else None
 
 
-def _run_starter(request: LaunchRequest, start: "Starter") -> Channel:
-    from autoiso.linux import helpers
-
+def _run_starter(request: LaunchRequest, start: Starter) -> Channel:
     ours, theirs = Channel.pair()
     helpers.start_detached("autoiso-keeper", lambda: start(request, theirs), keep=[theirs.fileno()])
     theirs.close()

@@ -5,12 +5,6 @@ from autoiso.base.pane_messages import Refused
 from autoiso.base.wire import Channel, FromHost
 from autoiso.linux import process
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import TypeVar
-
-    Reply = TypeVar("Reply", bound=FromHost)
-
 # The keeper answers some requests by itself, and others only once the guard has, which may be searching a large tree.
 QUICK_SECONDS, GUARDED_SECONDS = 7, 90
 
@@ -21,15 +15,17 @@ class KeeperClient:
         self.pid = channel.peer_pid()
 
     @classmethod
-    def connect(cls, socket: str) -> "KeeperClient | None":
+    def connect(cls, socket: str) -> KeeperClient | None:
         channel = Channel.connect(socket)
         return cls(channel) if channel else None
 
-    def ask(self, request: FromHost, reply: "type[Reply]", seconds: float = QUICK_SECONDS) -> "Reply | None":
+    def ask[Reply: FromHost](
+        self, request: FromHost, reply: type[Reply], seconds: float = QUICK_SECONDS
+    ) -> Reply | None:
         self.channel.send(request)
         return self.reply(reply, seconds=seconds)
 
-    def reply(self, *kinds: "type[Reply]", seconds: float) -> "Reply | None":
+    def reply[Reply: FromHost](self, *kinds: type[Reply], seconds: float) -> Reply | None:
         """Returns None if the keeper is gone."""
         if not process.wait_for_answer(self.channel.fileno(), self.pid, seconds):
             hint = "End that sandbox with `autoiso stop` in its project."
@@ -43,7 +39,9 @@ class KeeperClient:
         self.channel.close()
 
 
-def ask(socket: str, request: FromHost, reply: "type[Reply]", seconds: float = QUICK_SECONDS) -> "Reply | None":
+def ask[Reply: FromHost](
+    socket: str, request: FromHost, reply: type[Reply], seconds: float = QUICK_SECONDS
+) -> Reply | None:
     """Asks on a connection of its own."""
     keeper = KeeperClient.connect(socket)
     if keeper is None:

@@ -8,13 +8,13 @@ from autoiso.launcher.tmux_pane import Pane
 from autoiso.linux.command import Command
 from autoiso.linux.process import original_environment
 from autoiso.project import resolve
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from autoiso.launcher.join import Starter
-    from autoiso.launcher.orders import Order
-    from autoiso.launcher.session import Session
-    from autoiso.launcher.streams import Streams
+lazy from autoiso.base.session_messages import Job
+lazy from autoiso.launcher import bypass, destination, environment, join, session, terminal
+lazy from autoiso.launcher.join import Starter
+lazy from autoiso.launcher.orders import Order
+lazy from autoiso.launcher.session import Session
+lazy from autoiso.launcher.streams import Streams
+lazy from autoiso.project import programs
 
 OFFER_VARIABLE = "AUTOISO_OFFER"
 # The plugin sets this while tmux answers no program's question for the clipboard.
@@ -22,7 +22,7 @@ _DIRECT_VARIABLE = "AUTOISO_DIRECT"
 
 
 class Launch:
-    def __init__(self, command: Command, start: "Starter", mode: PaneMode = "auto", flags: Flags | None = None) -> None:
+    def __init__(self, command: Command, start: Starter, mode: PaneMode = "auto", flags: Flags | None = None) -> None:
         self.command = command
         self.start = start
         self.mode = mode
@@ -41,8 +41,6 @@ class Launch:
         while True:
             cwd = paths.working_dir()
             if self.mode in ("off", "paused"):
-                from autoiso.launcher import bypass
-
                 bypass.record("pane", self.mode == "paused")
                 errors.say("this shell is NOT isolated; `autoiso on --pane` isolates it again")
                 return None
@@ -69,9 +67,7 @@ class Launch:
         elif unsent := "; ".join(filter(None, [self.offer, *typed.splitlines()])):
             errors.say(f"not run on the host: {unsent}")
 
-    def _go_on(self, session: "Session") -> None:
-        from autoiso.launcher import destination
-
+    def _go_on(self, session: Session) -> None:
         location = session.location
         self.offer, self.folder, self.announce = session.rest_of_line, "", True
         self.order, self.is_fresh = None, False
@@ -97,7 +93,7 @@ class Launch:
         self.typed = session.take_typing()
         destination.arrive(place)
 
-    def _introduce(self, location: resolve.Location, is_shell: bool, restartable: bool, streams: "Streams") -> Join:
+    def _introduce(self, location: resolve.Location, is_shell: bool, restartable: bool, streams: Streams) -> Join:
         return Join(
             pid=os.getpid(),
             command=os.path.basename(self.command.program),
@@ -115,9 +111,7 @@ class Launch:
             environment=original_environment(),
         )
 
-    def _run_isolated(self, location: resolve.Location) -> tuple[int, "Session"]:
-        from autoiso.launcher import join
-
+    def _run_isolated(self, location: resolve.Location) -> tuple[int, Session]:
         pane, streams = self.pane, _choose_streams(self.pane, bool(self.offer))
         streams.offer, streams.typed = self.offer, self.typed
         is_shell = self.command.is_interactive_shell and streams.is_interactive
@@ -128,13 +122,8 @@ class Launch:
             os.unlink(self.order_file)
         else:
             place = join.join(join.LaunchRequest(location, self.flags), introduction, self.start)
-        from autoiso.base.session_messages import Job
-        from autoiso.launcher import environment, session
-
         if self.announce:
             errors.say(f"isolated in {paths.shorten(place.location.project or place.location.cwd)}")
-            from autoiso.launcher import destination
-
             destination.tell_zoxide(place.location.anchor)
         for notice in place.notices:
             errors.say(notice)
@@ -163,14 +152,10 @@ class Launch:
             return errors.REFUSED, running
 
 
-def _choose_streams(pane: Pane | None, has_offer: bool) -> "Streams":
-    from autoiso.launcher.streams import Streams
-
+def _choose_streams(pane: Pane | None, has_offer: bool) -> Streams:
     terminals = [fd for fd in range(3) if os.isatty(fd)]
     if not terminals:
         return Streams()
-    from autoiso.launcher import terminal
-
     if (
         pane
         and pane.leader == os.getpid()
@@ -184,7 +169,5 @@ def _choose_streams(pane: Pane | None, has_offer: bool) -> "Streams":
 
 def resume_argv(mode: PaneMode, place: str, folder: str, command: Command, flags: Flags) -> list[str]:
     """What a tmux pane is respawned with."""
-    from autoiso.project import programs
-
     options = [f"--{option}={value}" for option, value in flags]
     return [programs.own("autoiso"), "resume", mode, place, folder, *options, "--", command.program, *command.argv]

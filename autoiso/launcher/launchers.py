@@ -2,6 +2,7 @@
 
 import os
 import sys
+lazy from collections.abc import Callable
 
 from autoiso.base import errors, paths
 from autoiso.base.errors import Refusal
@@ -9,24 +10,17 @@ from autoiso.base.pane_messages import Flags, PaneMode
 from autoiso.launcher.launch import OFFER_VARIABLE, Launch
 from autoiso.linux.command import Command
 from autoiso.project import resolve
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from autoiso.launcher.join import Starter
+lazy from autoiso.launcher import default_shell, destination, options, refused, split
+lazy from autoiso.launcher.join import Starter
+lazy from autoiso.launcher.orders import Order
 
 
-def launch(program: str, arguments: list[str], start: "Starter") -> int:
+def launch(program: str, arguments: list[str], start: Starter) -> int:
     flags: Flags = []
     words = arguments
     if program == "auto-isolate" and len(arguments) == 2 and arguments[0] == "-c":
-        from autoiso.launcher import default_shell
-
         words = default_shell.words_for(arguments[1], f"{os.path.dirname(sys.executable)}/{program}")
     elif arguments and arguments[0].startswith("-"):
-        from autoiso.launcher import options
-
         flags, words = options.parse(program, arguments)
     command = Command.of(words)
     if paths.is_inside():
@@ -38,21 +32,18 @@ def launch(program: str, arguments: list[str], start: "Starter") -> int:
     this.is_fresh = arguments[:1] == ["-c"]
 
     def prepare() -> None:
-        if this.pane and "AUTOISO_SPLIT" in os.environ:
-            from autoiso.launcher import split
-
-            if origin := split.origin_folder(this.pane, paths.working_dir()):
-                this.folder = origin
-                if not resolve.marked_folders(paths.working_dir()):
-                    this.mode = "on"
+        if not this.pane or "AUTOISO_SPLIT" not in os.environ:
+            return
+        if origin := split.origin_folder(this.pane, paths.working_dir()):
+            this.folder = origin
+            if not resolve.marked_folders(paths.working_dir()):
+                this.mode = "on"
 
     return _run_or_offer_retry(this, prepare, is_shell=not words)
 
 
-def resume(mode: PaneMode, place: str, folder: str, arguments: list[str], start: "Starter") -> int:
+def resume(mode: PaneMode, place: str, folder: str, arguments: list[str], start: Starter) -> int:
     """See `launch.resume_argv`."""
-    from autoiso.launcher import destination, options
-
     flags, (program, *argv) = options.parse("isolate", arguments)
     this = Launch(Command(program, argv), start, mode, flags)
     this.folder, this.announce = folder, True
@@ -60,10 +51,8 @@ def resume(mode: PaneMode, place: str, folder: str, arguments: list[str], start:
     return _run_or_offer_retry(this, lambda: destination.arrive(place), is_shell=True)
 
 
-def open_ordered(file: str, start: "Starter") -> int:
+def open_ordered(file: str, start: Starter) -> int:
     """The pane joins the sandbox that opened it, whatever its folder says by now."""
-    from autoiso.launcher.orders import Order
-
     order, shell = Order.load(file), Command.of([])
     os.chdir(order.cwd)
     command = Command.of([shell.program, "-c", order.command]) if order.command else shell
@@ -75,14 +64,12 @@ def open_ordered(file: str, start: "Starter") -> int:
     return shell.exec() if status is None else status
 
 
-def _run_or_offer_retry(this: Launch, prepare: "Callable[[], None]", is_shell: bool) -> int:
+def _run_or_offer_retry(this: Launch, prepare: Callable[[], None], is_shell: bool) -> int:
     while True:
         try:
             prepare()
             status = this.run()
         except (Refusal, OSError) as error:
-            from autoiso.launcher import refused
-
             errors.as_refusal(error).report()
             step = refused.ask_next_step() if refused.would_close_terminal(this.pane, is_shell) else refused.QUIT
             if step == refused.BYPASS:

@@ -4,6 +4,7 @@ import os
 
 from autoiso.base.errors import Refusal
 from autoiso.base.pane_messages import Flags
+lazy from autoiso.base import version
 
 
 class Option:
@@ -57,8 +58,6 @@ def parse(program: str, arguments: list[str]) -> tuple[Flags, list[str]]:
         if option in ("-h", "--help"):
             _print_and_exit(_help(program))
         if option == "--version":
-            from autoiso.base import version
-
             _print_and_exit(version.line(program))
         if option not in OPTIONS[program]:
             raise Refusal(f"unknown option {option}", f"See `{program} --help`.")

@@ -21,7 +21,7 @@ class Order(Value):
         files.write(file, marshal.dumps(self.fields()), durable=False)
 
     @classmethod
-    def load(cls, file: str) -> "Order":
+    def load(cls, file: str) -> Order:
         content = files.read(file, 16 << 20)
         if content is None:
             raise Refusal("a sandbox opened this pane, and it cannot be opened again", "Open a new one.")

@@ -2,6 +2,7 @@
 
 import os
 import select
+lazy import re
 
 from autoiso.base import errors
 from autoiso.base.pane_messages import LEAVE_VARIABLE, Done, Leave
@@ -28,6 +29,8 @@ from autoiso.launcher.tmux_pane import Pane
 from autoiso.linux import process
 from autoiso.linux.process import signal
 from autoiso.project.resolve import Location
+lazy from autoiso.base import crashes
+lazy from autoiso.launcher import asking, bypass, destination
 
 _RELAYED = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGTSTP", "SIGWINCH", "SIGCHLD")
 _STOPS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
@@ -82,8 +85,6 @@ class Session:
         """What the person typed ahead of a `cd`. A terminal's answer to the sandbox starts with an escape."""
         if self.destination is None or self.switch:
             return b""
-        import re
-
         typed = self.streams.unread_input()
         return b"" if self.is_typed_into else re.split(rb"[\0-\x08\x0b\x0c\x0e-\x1f]|\xc2[\x80-\x9f]", typed)[0]
 
@@ -119,8 +120,6 @@ class Session:
             case Exited(status) if 0 <= status < 256:
                 return status
             case Crashed(traceback):
-                from autoiso.base import crashes
-
                 crashes.record(f"autoiso-monitor{crashes.REPORTED_INSIDE}", traceback)
                 errors.say("this pane's monitor crashed; see `autoiso log`")
                 return _KILLED
@@ -133,8 +132,6 @@ class Session:
         """Returns False if the pane must end."""
         message = keeper.receive(HangUp, Switch, Staleness, Notice, Ask, TypedInto)
         if isinstance(message, Ask) and message.question_id:
-            from autoiso.launcher import asking
-
             return all(map(self._obey, asking.ask(self.streams, keeper, message.question_id)))
         return self._obey(message)
 
@@ -161,8 +158,6 @@ class Session:
         return True
 
     def _consider_leaving(self, wish: WantsToLeave) -> LeaveVerdict:
-        from autoiso.launcher import destination
-
         try:
             folder = destination.known_to_zoxide(wish.keywords) if wish.keywords else wish.folder
             if not wish.keywords and destination.has_same_sandbox(folder, self.location):
@@ -190,8 +185,6 @@ class Session:
         if isolated:
             label = labels.STALE if self.stale else labels.ISOLATED
         if self.pane and label != self.label:
-            from autoiso.launcher import bypass
-
             self.label = label
             self.pane.label(
                 label or bypass.label(), self.location.anchor, self.location.name, self.streams.mode == "handed-over"

@@ -3,15 +3,13 @@
 import os
 import select
 import stat
+lazy from collections.abc import Callable
 
 from autoiso.base.errors import Refusal
 from autoiso.base.pane_messages import TerminalMode
 from autoiso.base.wire import Channel
 from autoiso.linux.process import signal
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
+lazy from autoiso.base.session_messages import Signal
 
 CHUNK = 1 << 16
 
@@ -88,7 +86,7 @@ class Streams:
             stop_self(signal.SIGTSTP)
             send_signal(monitor, signal.SIGCONT)
 
-    def lend(self, action: "Callable[[int], object]") -> None:
+    def lend(self, action: Callable[[int], object]) -> None:
         """Gives the real terminal to `action`. Meanwhile the sandbox can neither read it nor draw."""
 
     def unread_input(self) -> bytes:
@@ -106,8 +104,6 @@ class Streams:
 
 
 def send_signal(monitor: Channel, number: int) -> None:
-    from autoiso.base.session_messages import Signal
-
     monitor.send(Signal(number))
 
 

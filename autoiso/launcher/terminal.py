@@ -5,6 +5,7 @@ import os
 import select
 import termios
 import time
+lazy from collections.abc import Callable
 
 from autoiso.base.session_messages import GiveTerminal, Signal
 from autoiso.base.wire import Channel
@@ -12,10 +13,6 @@ from autoiso.launcher.clipboard_filter import ClipboardFilter
 from autoiso.launcher.streams import CHUNK, Pump, Streams, stop_self
 from autoiso.linux import process
 from autoiso.linux.process import signal
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 _IFLAG, _OFLAG, _LFLAG, _CC = 0, 1, 3, 6
 _MIRROR_AFTER_MS = 30
@@ -38,7 +35,7 @@ def _read_typing(terminal: int, pause: float) -> bytes:
         while len(typed) < _MAX_TYPED and process.wait_readable(terminal, pause) and (more := os.read(terminal, 4096)):
             typed += more
         termios.tcsetattr(terminal, termios.TCSANOW, saved)
-    except (OSError, termios.error):
+    except OSError, termios.error:
         pass  # The terminal has closed.
     return typed
 
@@ -158,7 +155,7 @@ class PrivatePty(Streams):
         monitor.send(GiveTerminal(self.owns_screen))
         monitor.send(Signal(signal.SIGCONT))
 
-    def lend(self, action: "Callable[[int], object]") -> None:
+    def lend(self, action: Callable[[int], object]) -> None:
         if not self._in_foreground():
             return
         had_keys = self.owns_screen

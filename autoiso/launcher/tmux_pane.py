@@ -4,20 +4,18 @@ A sandbox controls its pane's path, title and command name, but cannot reach tmu
 """
 
 import os
+lazy from collections.abc import Callable
 
 from autoiso.base.errors import printable
 from autoiso.base.pane_messages import TmuxAddress
 from autoiso.linux import process
+lazy from autoiso.project import programs
 
 ISOLATED, STALE, BYPASSED = "isolated", "stale", "bypassed"
 PAUSED = "paused"  # The pane is bypassed until its next restart.
 # The plugin's alias for the whole name gives each popup the title of one that is not isolated.
 POPUP = "display-pop"
 _TMUX_SECONDS = 5
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 
 def _program_of(server: str) -> str:
@@ -35,14 +33,14 @@ class Pane:
         self._running = 0  # This is the pid of the tmux client that `run` started last.
 
     @classmethod
-    def current(cls) -> "Pane | None":
+    def current(cls) -> Pane | None:
         """The variables alone are not enough: a terminal started from a pane inherits them."""
         try:
             socket, server, _ = os.environ["TMUX"].rsplit(",", 2)
             leader = os.getsid(0)
             if int(process.stat_fields(leader)[process.PARENT]) == int(server):
                 return cls(TmuxAddress(socket, _program_of(server), os.environ["TMUX_PANE"], leader))
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             pass
         return None
 
@@ -54,8 +52,6 @@ class Pane:
         return argv[:-1]
 
     def ask(self, template: str, target: str = "") -> str:
-        from autoiso.project import programs
-
         argv = self.argv(["display-message", "-p", "-t", target or self.id, template])
         return os.fsdecode(programs.output(argv, {"LC_ALL": "C.UTF-8"}) or b"").removesuffix("\n")
 
@@ -82,7 +78,7 @@ class Pane:
         argv: list[str],
         terminal: str = "",
         variables: dict[str, str] | None = None,
-        take_typing: "Callable[[], bytes]" = bytes,
+        take_typing: Callable[[], bytes] = bytes,
     ) -> None:
         """Replace the pane's program, on a new terminal. What is on the screen goes to the scrollback."""
         try:

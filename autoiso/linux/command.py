@@ -2,14 +2,12 @@
 
 import errno
 import os
+lazy import pwd
+lazy from collections.abc import Callable
+lazy from typing import NoReturn
 
 from autoiso.base import errors
 from autoiso.linux.process import original_environment, signal
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import NoReturn
 
 IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)  # An exec would keep them ignored.
 SHELLS = ("bash", "zsh", "fish", "sh", "dash", "ksh", "tcsh", "nu")
@@ -23,13 +21,11 @@ class Command:
         self.argv = argv
 
     @classmethod
-    def of(cls, words: list[str]) -> "Command":
+    def of(cls, words: list[str]) -> Command:
         if words:
             return cls(words[0], words)
         shell = os.environ.get("SHELL", "")
         if not shell or os.path.basename(shell) in ("auto-isolate", "isolate"):
-            import pwd
-
             shell = next((user.pw_shell for user in pwd.getpwall() if user.pw_uid == os.getuid()), "/bin/sh")
         return cls(shell, ["-" + os.path.basename(shell)])
 
@@ -38,7 +34,7 @@ class Command:
         options_only = all(word in ("-l", "--login", "-i") for word in self.argv[1:])
         return options_only and os.path.basename(self.program) in SHELLS
 
-    def start(self, env: dict[str, str], run: "Callable[[str, list[str], dict[str, str]], int]") -> int:
+    def start(self, env: dict[str, str], run: Callable[[str, list[str], dict[str, str]], int]) -> int:
         """Search PATH as execvp would, and call `run`, which is exec or spawn.
 
         Returns what `run` does. If nothing can be run, says why and returns minus the exit status.
@@ -57,7 +53,7 @@ class Command:
         errors.say(f"{self.program}: {failure.strerror if failure else 'command not found'}")
         return -(errors.NOT_EXECUTABLE if failure else errors.NOT_FOUND)
 
-    def exec(self) -> "NoReturn":
+    def exec(self) -> NoReturn:
         for number in IGNORED_BY_PYTHON:
             signal.signal(number, signal.SIG_DFL)
         os._exit(-self.start(original_environment(), os.execve))

@@ -6,6 +6,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
+lazy import shutil
 
 from autoiso.base import files
 from autoiso.base.errors import Refusal
@@ -107,8 +108,6 @@ def move(path: str, destination: str) -> None:
         elif stat.S_ISDIR(found.st_mode):
             _move_folder(name, path, destination)
         elif stat.S_IFMT(found.st_mode) in (stat.S_IFREG, stat.S_IFLNK):
-            import shutil
-
             shutil.move(name, destination)
         else:
             os.unlink(name)  # A FIFO or a socket holds nothing.

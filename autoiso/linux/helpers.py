@@ -1,26 +1,24 @@
 """Starting helper processes and threads. Every fork is here, so that no crash goes unrecorded."""
 
 import os
+lazy import threading
+lazy import traceback
+lazy from collections.abc import Callable
+lazy from threading import Thread
+lazy from typing import NoReturn
 
 from autoiso.linux import process
 from autoiso.linux.process import signal
+lazy from autoiso.base import crashes
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from threading import Thread
-    from typing import NoReturn
-
-    Main = Callable[[], int | None]  # It returns the exit status.
-    Reporter = Callable[[str, str], object]  # It takes the helper's name and the traceback.
+type Main = Callable[[], int | None]  # It returns the exit status.
+type Reporter = Callable[[str, str], object]  # It takes the helper's name and the traceback.
 
 CRASHED = 70
 _FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT, signal.SIGSYS)
 
 
 def record_crash(name: str, traceback: str) -> None:
-    from autoiso.base import crashes
-
     crashes.record(name, traceback)
 
 
@@ -30,12 +28,10 @@ def print_crash(name: str, traceback: str) -> None:
 
 
 def current_traceback() -> str:
-    import traceback
-
     return traceback.format_exc()
 
 
-def start(name: str, main: "Main", keep: list[int] | None = None, report: "Reporter" = record_crash) -> int:
+def start(name: str, main: Main, keep: list[int] | None = None, report: Reporter = record_crash) -> int:
     """Runs `main` in a child, and returns its pid.
 
     With `keep`, the child has only those descriptors and the standard streams, and `name` becomes its title.
@@ -46,7 +42,7 @@ def start(name: str, main: "Main", keep: list[int] | None = None, report: "Repor
     return pid
 
 
-def run(name: str, main: "Main", keep: list[int] | None = None, report: "Reporter" = record_crash) -> "NoReturn":
+def run(name: str, main: Main, keep: list[int] | None = None, report: Reporter = record_crash) -> NoReturn:
     """Makes this process the helper."""
     status = CRASHED
     try:
@@ -61,7 +57,7 @@ def run(name: str, main: "Main", keep: list[int] | None = None, report: "Reporte
         os._exit(status)  # The parent's clean-up must not run a second time here.
 
 
-def start_detached(name: str, main: "Main", keep: list[int]) -> None:
+def start_detached(name: str, main: Main, keep: list[int]) -> None:
     """Runs `main` in a grandchild with a session of its own, which is no shell's job."""
 
     def detach() -> None:
@@ -78,9 +74,7 @@ def reap(name: str, pid: int, seconds: float = 5) -> None:
         record_crash(name, f"ended by signal {-status}: {signal.strsignal(-status)}")
 
 
-def start_thread(name: str, main: "Callable[[], object]") -> "Thread":
-    import threading
-
+def start_thread(name: str, main: Callable[[], object]) -> Thread:
     def run_thread() -> None:
         try:
             main()

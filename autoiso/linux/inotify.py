@@ -37,7 +37,7 @@ class Inotify:
         try:
             mask |= _ONLY_DIR | _DONT_FOLLOW | _MASK_ADD
             self.folders[libc.call("inotify_add_watch", self.fd, os.fsencode(folder), mask)] = folder
-        except (FileNotFoundError, NotADirectoryError, PermissionError):
+        except FileNotFoundError, NotADirectoryError, PermissionError:
             pass
 
     def read(self) -> list[Event]:

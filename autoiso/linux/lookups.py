@@ -48,7 +48,9 @@ def run(argv: list[str], env: dict[str, str], fds: list[int], answer: Callable[[
 
     def become_program() -> int:
         try:
-            socket.send_fds(theirs, [b"."], [_load_filter(library, list(names))])
+            # Until the parent has the listener, a lookup would wait for ever, and `socket.send_fds` imports a module.
+            listener = struct.pack("i", _load_filter(library, list(names)))
+            theirs.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, listener)])
             for target, fd in enumerate([fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, len(fds)) for fd in fds]):
                 os.dup2(fd, target)
             process.close_all_but(list(range(len(fds))))
@@ -100,7 +102,7 @@ def _serve(listener: int, pidfd: int, names: dict[int, str], answer: Callable[[L
             fcntl.ioctl(listener, _RECEIVE, request)
             identifier, pid, _, number, _, _, *arguments = _REQUEST.unpack(request)
             lookup = _read_lookup(pid, names[number], arguments)
-        except (FileNotFoundError, ProcessLookupError, InterruptedError):
+        except FileNotFoundError, ProcessLookupError, InterruptedError:
             continue  # A signal ended the call.
         error = answer(lookup) if lookup else 0
         try:

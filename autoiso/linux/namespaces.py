@@ -6,7 +6,6 @@ import struct
 
 from autoiso.linux import libc
 
-_CLONE_NEWNS, _CLONE_NEWUSER, _CLONE_NEWNET = 0x20000, 0x10000000, 0x40000000
 _NS_GET_USERNS = 0xB701
 _CAPABILITY_VERSION_3 = 0x20080522
 
@@ -25,7 +24,7 @@ def owner(fd: int) -> int:
 
 
 def enter(fd: int) -> None:
-    libc.call("setns", fd, 0)
+    os.setns(fd)
 
 
 def enter_owner(fd: int) -> None:
@@ -36,14 +35,14 @@ def enter_owner(fd: int) -> None:
 
 def copy_mounts() -> int:
     """Move to a copy of the current mounts, and return it. It keeps following the host's changes."""
-    libc.call("unshare", _CLONE_NEWNS)
+    os.unshare(os.CLONE_NEWNS)
     return open_of("self", "mnt")
 
 
 def make_own_network() -> None:
     """Move to an empty network namespace, as the same user, with every capability over it."""
     uid, gid = os.getuid(), os.getgid()
-    libc.call("unshare", _CLONE_NEWUSER | _CLONE_NEWNET)
+    os.unshare(os.CLONE_NEWUSER | os.CLONE_NEWNET)
     for name, text in (("setgroups", "deny"), ("uid_map", f"{uid} {uid} 1"), ("gid_map", f"{gid} {gid} 1")):
         with open(f"/proc/self/{name}", "w") as file:
             file.write(text)

@@ -19,7 +19,7 @@ class Packet(NamedTuple):
     port: int
     data: bytes
 
-    def repeats(self, other: "Packet") -> bool:
+    def repeats(self, other: Packet) -> bool:
         """TCP sends a packet again with the same ports and sequence number."""
         own, others = (each.data[_layout(each.data)[0] :][:8] for each in (self, other))
         return self.protocol == other.protocol == socket.IPPROTO_TCP and own == others

@@ -3,11 +3,13 @@
 import os
 import select
 import time
+lazy from collections.abc import Iterator
+
+lazy from autoiso.linux import libc
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import signal as signal
-    from collections.abc import Iterator
 else:
     import _signal as signal  # The public module imports enum, which is slow.
 
@@ -67,8 +69,6 @@ def close_all_but(kept: list[int]) -> None:
 def open_pidfd(pid: int) -> int:
     if hasattr(os, "pidfd_open"):
         return os.pidfd_open(pid)
-    from autoiso.linux import libc
-
     return libc.syscall(_PIDFD_OPEN, pid, 0)
 
 
@@ -76,16 +76,12 @@ def signal_by_pidfd(pidfd: int, number: int) -> None:
     if hasattr(signal, "pidfd_send_signal"):
         signal.pidfd_send_signal(pidfd, number)
     else:
-        from autoiso.linux import libc
-
         libc.syscall(_PIDFD_SEND_SIGNAL, pidfd, number, None, 0)
 
 
 def memory_file(name: str) -> int:
     if hasattr(os, "memfd_create"):
         return os.memfd_create(name)
-    from autoiso.linux import libc
-
     return libc.call("memfd_create", name.encode(), _MFD_CLOEXEC)
 
 
@@ -102,7 +98,7 @@ def find_by_arguments(arguments: list[str]) -> int | None:
     return None
 
 
-def signal_pipe(signals: "list[int]") -> int:
+def signal_pipe(signals: list[int]) -> int:
     """A descriptor that yields one byte, the number, for each of these signals."""
     read_end, write_end = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
@@ -117,7 +113,7 @@ def terminal_device(terminal: str) -> int:
     return os.makedev(_PTS_MAJOR, int(number)) if number.isdigit() else -1
 
 
-def _descriptors() -> "Iterator[tuple[int, str]]":
+def _descriptors() -> Iterator[tuple[int, str]]:
     """What each of the user's own processes has open."""
     for pid in filter(str.isdigit, os.listdir("/proc")):
         try:

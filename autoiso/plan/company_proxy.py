@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from urllib.parse import SplitResult, urlsplit
+lazy from urllib import request
 
 
 def for_scheme(env: Mapping[str, str], scheme: str) -> SplitResult | None:
@@ -23,7 +24,5 @@ def for_host(env: Mapping[str, str], scheme: str, name: str, port: int) -> Split
     proxy = for_scheme(env, scheme)
     if proxy is None or name == "localhost":
         return None
-    from urllib import request
-
     direct = {"no": env.get("no_proxy") or env.get("NO_PROXY", "")}
     return None if request.proxy_bypass_environment(f"{name}:{port}", direct) else proxy  # type: ignore[attr-defined]

@@ -14,6 +14,8 @@ from autoiso.project import links
 from autoiso.project.resolve import Location
 from autoiso.state import path_sets
 from autoiso.state.tickets import code_stamp, stamp_of
+lazy from autoiso.home.choosing import Chooser
+lazy from autoiso.home.layout import Layout
 
 # These hold a path that changes from pane to pane, and name nothing that comes along.
 _PASSING = ("PWD", "OLDPWD", "_", "TMUX", "SSH_AUTH_SOCK", "SSH_TTY", "GPG_TTY", "GNOME_TERMINAL_SCREEN", "HOME")
@@ -48,9 +50,6 @@ def add_user_files(
     key = paths.digest(repr((mounts, facts, trust)))
     found, update = contents.recall(key, owner), None
     if found is None:
-        from autoiso.home.choosing import Chooser
-        from autoiso.home.layout import Layout
-
         cache = Cache("settings", code_stamp(), paths.cache_dir())
         chooser = Chooser(policy, view, is_denied, cache)
         found, update = Layout(chooser.choose(), policy, owner, cache).make(key, may_deny_within, chooser.notices)

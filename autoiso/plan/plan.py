@@ -33,7 +33,7 @@ class Plan(NamedTuple):
     home_key: str = ""  # By this, `contents.recall` tells whether the real home has changed since.
 
     @property
-    def granted_roots(self) -> "GrantedRoots":
+    def granted_roots(self) -> GrantedRoots:
         return GrantedRoots(self.view, self.location.project)
 
     def writable_roots(self) -> list[str]:
@@ -80,7 +80,7 @@ class GrantedRoots(frozenset[str]):
 
     project: str
 
-    def __new__(cls, view: View, project: str) -> "GrantedRoots":
+    def __new__(cls, view: View, project: str) -> GrantedRoots:
         granted = (m for m in view.by_path.values() if m.kind in (Kind.READ_ONLY, Kind.WRITABLE))
         roots = super().__new__(cls, (m.source for m in granted if not isinstance(m.origin, Ambient)))
         roots.project = project

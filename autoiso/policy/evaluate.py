@@ -19,6 +19,7 @@ from autoiso.rules.rule import Rule
 from autoiso.state import approvals, path_sets, personal_grants
 from autoiso.state.approvals import Record
 from autoiso.state.tickets import Inputs, code_stamp
+lazy from autoiso.policy import bash_script, permissions
 
 PERSONAL = "autoiso allow"  # This is the origin of a personal grant.
 
@@ -50,7 +51,7 @@ class Marker(NamedTuple):
     def folder(self) -> str:
         return os.path.dirname(self.path)
 
-    def as_approved(self) -> "Marker":
+    def as_approved(self) -> Marker:
         if self.is_bash:
             approval = approvals.approval([], paths.digest(self.content or b""))
             return self._replace(record=ratchet.after_seeing(approval, self.rules))
@@ -58,7 +59,7 @@ class Marker(NamedTuple):
 
     def with_approved_items(
         self, content: bytes, rules: list[Rule], items: dict[Key, list[str]], in_force: tuple[str, ...]
-    ) -> "Marker":
+    ) -> Marker:
         """The marker after the person added `items`. Whatever else waits for approval goes on waiting.
 
         `in_force` are the hosts that the policy lists.
@@ -140,7 +141,7 @@ class Evaluation:
             rules += [rule._replace(file=PERSONAL, lines=()) for rule in parse(files.read(file) or b"", file)]
         return rules
 
-    def with_policy(self, policy: Policy) -> "Evaluation":
+    def with_policy(self, policy: Policy) -> Evaluation:
         changed = object.__new__(Evaluation)
         vars(changed).update(vars(self), policy=policy)
         return changed
@@ -166,8 +167,6 @@ class Evaluation:
             if marker.content is None and not self.is_required(marker)
         ]
         if self.has_unapproved_changes():
-            from autoiso.policy import permissions
-
             trusted = self.merge([marker.as_approved() for marker in self.markers])
             notices += permissions.describe_waiting(self.policy, trusted)
         return notices + self._rule_notices
@@ -206,8 +205,6 @@ class Evaluation:
 
     def with_script_run(self, marker: Marker) -> Marker:
         """What a script appends depends on the environment, so only its restrictions are stored."""
-        from autoiso.policy import bash_script
-
         rules = bash_script.evaluate(marker.path, marker.content or b"", self.inputs)
         return marker._replace(rules=rules, record=ratchet.after_seeing(marker.record, rules))
 

@@ -2,6 +2,8 @@
 
 import re
 
+lazy from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
+
 MAX_STARS = 8  # The cost of a failed match grows with each star.
 MAX_ALTERNATIVES = 256
 
@@ -117,8 +119,6 @@ def _bracket_regex(body: str) -> str:
 
 def path_regex(glob: str, anchored: bool) -> str:
     """The regular expression for `fullmatch` on a relative path, which ends in a slash if it is a folder."""
-    from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
-
     # pathspec knows no classes such as [:digit:], so it is given a placeholder for each bracket.
     tokens = re.findall(_TOKEN, glob)
     brackets = (_bracket_regex(token[1:-1]) for token in tokens if token.startswith("["))

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from enum import IntEnum
-from typing import Final, Generic, Literal, NamedTuple, TypeVar
+from typing import Final, Literal, NamedTuple
 
 from autoiso.rules.rule import Origin, Rule
 
-Item = TypeVar("Item", str, int)
 DEFAULT = Origin("default")
 ASK: Final = "ask"
 
@@ -17,7 +16,7 @@ class Consent(IntEnum):
     ALWAYS = 2
 
     @classmethod
-    def of(cls, rule: Rule) -> "Consent":
+    def of(cls, rule: Rule) -> Consent:
         if isinstance(rule.value, bool):
             return cls.ALWAYS if rule.value else cls.NEVER
         return cls.ASK
@@ -28,7 +27,7 @@ class CredentialSwitch(NamedTuple):
     origin: Origin
 
 
-class NetworkSwitch(NamedTuple, Generic[Item]):
+class NetworkSwitch[Item: (str, int)](NamedTuple):
     value: bool | tuple[Item, ...] | Literal["ask"]  # A list, or asking, lies between False and True.
     origin: Origin
 
@@ -36,15 +35,15 @@ class NetworkSwitch(NamedTuple, Generic[Item]):
     def listed(self) -> tuple[Item, ...]:
         return self.value if isinstance(self.value, tuple) else ()
 
-    def overridden(self, inner: "NetworkSwitch[Item]") -> "NetworkSwitch[Item]":
+    def overridden(self, inner: NetworkSwitch[Item]) -> NetworkSwitch[Item]:
         """The inner switch wins, but two lists add up."""
         if isinstance(self.value, tuple) and isinstance(inner.value, tuple):
             return NetworkSwitch(tuple(dict.fromkeys(self.value + inner.value)), inner.origin)
         return inner
 
     def capped(
-        self, limit: "NetworkSwitch[Item]", intersect: Callable[[tuple[Item, ...], tuple[Item, ...]], tuple[Item, ...]]
-    ) -> "NetworkSwitch[Item]":
+        self, limit: NetworkSwitch[Item], intersect: Callable[[tuple[Item, ...], tuple[Item, ...]], tuple[Item, ...]]
+    ) -> NetworkSwitch[Item]:
         if limit.value is True or self.value is False or limit.value == self.value:
             return self
         if limit.value is False or self.value is True:

@@ -4,10 +4,9 @@ import marshal
 
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from autoiso.rules.rule import Rule
+lazy from autoiso.rules import schema
+lazy from autoiso.rules.parse import parse as parse_rules
+lazy from autoiso.rules.rule import Rule
 
 # Each kind of bypass, and what it is called in a refusal.
 BYPASSES = {
@@ -31,7 +30,7 @@ def _settings() -> Settings:
         cached: tuple[bytes, Settings] = marshal.loads(files.read(cache, 4 * files.MAX_SIZE) or b"")
         if cached[0] == content:
             return cached[1]
-    except (EOFError, ValueError, TypeError):
+    except EOFError, ValueError, TypeError:
         pass
     rules = parse(content)
     required = [rule.text for rule in rules if rule.key == "require"]
@@ -41,11 +40,9 @@ def _settings() -> Settings:
     return settings
 
 
-def parse(content: bytes) -> "list[Rule]":
-    from autoiso.rules import parse, schema
-
+def parse(content: bytes) -> list[Rule]:
     try:
-        return parse.parse(content, paths.ADMIN_POLICY, schema.ADMIN)
+        return parse_rules(content, paths.ADMIN_POLICY, schema.ADMIN)
     except Refusal as refusal:
         raise Refusal(refusal.cause, f"{refusal.hint}\nNothing runs until it is corrected. {_HINT}") from None
 

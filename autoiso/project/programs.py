@@ -10,7 +10,7 @@ from autoiso.linux import process
 from autoiso.linux.process import signal
 from autoiso.project import resolve
 
-PYTHON_OPTIONS = "-ISXutf8"  # bin/autoiso gives the reason for each.
+PYTHON_OPTIONS = "-IS"  # bin/autoiso gives the reason for each.
 # Debian keeps nft in a folder that is not on a user's PATH.
 _ADMIN_FOLDERS = ["/usr/sbin", "/sbin"]
 _found: dict[str, str] = {}

@@ -5,6 +5,7 @@ import os
 from autoiso.base import files, paths
 from autoiso.project import admin, repository
 from autoiso.state import path_sets
+lazy from autoiso.linux import walk
 
 # Folders that hold other people's and other programs' files. Their children can be projects.
 _SHARED = frozenset(
@@ -134,8 +135,6 @@ def _project(cwd: str, marked: list[str]) -> str:
 
 def repositories_under(top: str) -> list[str]:
     """Repositories among a folder's children and grandchildren."""
-    from autoiso.linux import walk  # It needs ctypes, which an ordinary launch must not import.
-
     found = []
     try:
         for folder in walk.walk(top):

@@ -1,6 +1,7 @@
 """Host names and the patterns of a host list: `example.com`, `*.example.org`, `git.example.com:2222`."""
 
 import re
+lazy import ipaddress
 
 _LABEL = r"[a-z0-9_](?:[a-z0-9_-]{0,61}[a-z0-9_])?"
 _NAME = rf"{_LABEL}(?:\.{_LABEL})*"
@@ -21,8 +22,6 @@ def parse(text: str) -> tuple[str, int | None] | None:
 
 
 def address_and_port(text: str) -> tuple[str, int] | None:
-    import ipaddress
-
     name, port = parse(text) or ("", None)
     try:
         return (str(ipaddress.ip_address(name.strip("[]"))), port) if port else None

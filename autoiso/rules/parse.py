@@ -3,6 +3,8 @@
 import re
 from bisect import bisect
 from typing import Any
+lazy import tomllib
+lazy from difflib import get_close_matches
 
 from autoiso.base.errors import Refusal
 from autoiso.rules import schema
@@ -26,8 +28,6 @@ def parse(content: bytes, file: str, keys: dict[Key, Shape] = schema.MARKER) -> 
     text = decode(content, file)
     if not text.strip():
         return []
-    import tomllib
-
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -129,8 +129,6 @@ class _Reader:
         return [Rule(name, item, self.file, (line,)) for item, line in zip(items, lines, strict=True)]
 
     def _suggestion(self, name: str) -> str:
-        from difflib import get_close_matches
-
         section, _, word = name[:100].rpartition(".")
         neighbours = [key.word for key in self.keys if key.section == section]
         if not section:

@@ -53,6 +53,6 @@ class Rule(NamedTuple):
         return self.key.value, self.value, self.file, self.lines
 
     @classmethod
-    def from_plain(cls, fields: Any) -> "Rule":
+    def from_plain(cls, fields: Any) -> Rule:
         key, value, file, lines = fields
         return cls(Key(key), tuple(value) if isinstance(value, list) else value, file, tuple(lines))

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from autoiso.base import files, paths, wire
 from autoiso.base.keeper_messages import PaneReport, SwitchPanes
@@ -21,9 +21,7 @@ from autoiso.services.questions import Questions
 from autoiso.services.transport import relay
 from autoiso.state.instances import Instance
 from autoiso.state.log import ALLOWED, REFUSED, Log
-
-if TYPE_CHECKING:
-    from autoiso.services.transport.dialer import Dialer
+lazy from autoiso.services.transport.dialer import Dialer
 
 
 class OpenPanes(Protocol):
@@ -66,9 +64,7 @@ class Context:
         return self.plan.policy
 
     @cached_property
-    def dialer(self) -> "Dialer":
-        from autoiso.services.transport.dialer import Dialer
-
+    def dialer(self) -> Dialer:
         return Dialer(lambda: self.plan, self.questions, self.log, self.panes.environment, self.brokered)
 
     def listen(self, name: str, handler: relay.Handler) -> None:

@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+lazy import shlex
 
 from autoiso.base.keeper_messages import Question, RequestedCommand
 from autoiso.base.pane_messages import Join
@@ -12,6 +13,7 @@ from autoiso.launcher.tmux_pane import Pane
 from autoiso.linux import helpers, process
 from autoiso.project import programs
 from autoiso.state.answers import Answers
+lazy from autoiso.state import requests
 
 ONCE, ALWAYS, NEVER, NO = "once", "always", "never", "no"
 PAUSED = "paused"  # A question of this kind is no request, so nothing answers it unseen.
@@ -48,8 +50,6 @@ def _words_that_allow(kind: str, subject: str) -> list[str]:
 
 def allowing(kind: str, subject: str) -> str:
     """The command that answers a question beforehand."""
-    import shlex
-
     return shlex.join(["autoiso", *_words_that_allow(kind, subject)])
 
 
@@ -111,8 +111,6 @@ class Questions:
             self.answer(question.id, NO)
 
     def _store(self, question: Question) -> None:
-        from autoiso.state import requests
-
         if question.choices is _LASTING and self.project:
             command = RequestedCommand(_words_that_allow(question.kind, question.subject), self.project)
             question = question.replace(command=command)
@@ -210,8 +208,6 @@ class Questions:
             self._pop_up(Pane(in_tmux[-1]), asked)
 
     def _pop_up(self, pane: Pane, asked: OpenQuestion) -> None:
-        import shlex
-
         if (quiet_for := self._quiet_until - time.monotonic()) > 0:
             self.say(asked.notice)
             if asked.answered.wait(quiet_for):

@@ -1,15 +1,10 @@
 """The interface of a service. To add one, subclass this and list it in `registry`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from autoiso.base.pane_messages import Join
-    from autoiso.bubblewrap.view import Mount
-    from autoiso.plan.plan import Plan
-    from autoiso.services.context import Context
-    from autoiso.state.instances import Instance
+lazy from autoiso.base.pane_messages import Join
+lazy from autoiso.bubblewrap.view import Mount
+lazy from autoiso.plan.plan import Plan
+lazy from autoiso.services.context import Context
+lazy from autoiso.state.instances import Instance
 
 
 class Service:

@@ -18,7 +18,7 @@ class Answers:
         try:
             stored = json.loads(files.read(self.file, 16 << 20) or b'{"answers": {}, "remotes": {}}')
             return {part: dict(stored[part]) for part in ("answers", "remotes")}
-        except (ValueError, KeyError, TypeError, Refusal):
+        except ValueError, KeyError, TypeError, Refusal:
             return {"answers": {}, "remotes": {"": False}}  # Everything is asked again.
 
     def _update(self, part: str, values: dict[str, bool]) -> None:

@@ -46,7 +46,7 @@ def load(marker: str) -> Record:
             raise Refusal(f"{file}: was written by a newer autoiso", "Upgrade autoiso.")
         approved, held = (tuple(map(Rule.from_plain, stored[name])) for name in ("approved", "held"))
         return Record(approved, held, str(stored["digest"]), int(stored["approved_at"]))
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         hint = f"Run `autoiso trust` in {os.path.dirname(marker)} to approve the marker afresh."
         raise Damaged(f"{file}: the approval of {marker} is damaged", hint) from None
 

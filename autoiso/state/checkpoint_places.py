@@ -29,7 +29,7 @@ def load(project: str) -> Place | None:
     try:
         stored = json.loads(files.try_read(_file(project)) or b"")
         return Place(project, *(stored[name] for name in Place._fields[1:]))
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return None
 
 

@@ -46,13 +46,13 @@ class Instance:
         self.ticket = f"{self.folder}/ticket"  # With this, a pane that the sandbox opens joins no other one.
 
     @classmethod
-    def create(cls, project: str, sandbox_id: str) -> "Instance":
+    def create(cls, project: str, sandbox_id: str) -> Instance:
         instance = cls(f"{paths.digest(project)}.{sandbox_id}.{os.urandom(4).hex()}")
         files.make_private_dirs(instance.services)
         return instance
 
     @classmethod
-    def all(cls, project: str | None = None) -> list["Instance"]:
+    def all(cls, project: str | None = None) -> list[Instance]:
         prefix = "" if project is None else paths.digest(project)
         return [cls(name) for name in files.names(_folder()) if name.startswith(prefix)]
 
@@ -102,7 +102,7 @@ class Instance:
             }
             info = SandboxInfo(**unsaid | stored)
             fields = process.stat_fields(info.pid)
-        except (ValueError, KeyError, TypeError, OSError, Refusal):
+        except ValueError, KeyError, TypeError, OSError, Refusal:
             return None
         is_same_process = int(fields[process.START_TIME]) == info.started
         return info if is_same_process and fields[process.STATE] != b"Z" else None

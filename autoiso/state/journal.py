@@ -62,7 +62,7 @@ class Journal:
             self.git_files = {path: Entry(*entry) for path, entry in stored["git_files"].items()}
             self.covered, self.places = dict(stored.get("covered", {})), set(stored["places"])
             self.host_run = {path: entry and Entry(*entry) for path, entry in stored["host_run"].items()}
-        except (ValueError, KeyError, TypeError, AttributeError, Refusal):
+        except ValueError, KeyError, TypeError, AttributeError, Refusal:
             self.started, self.writable = os.stat(f"{self.file}.lock").st_mtime_ns, [self.project]
         return True
 
@@ -114,6 +114,6 @@ class Journal:
             return False
 
     @classmethod
-    def all(cls, project: str) -> list["Journal"]:
+    def all(cls, project: str) -> list[Journal]:
         names = files.names(_folder(project))
         return [cls(project, name.removesuffix(".json.lock")) for name in names if name.endswith(".json.lock")]

@@ -64,6 +64,6 @@ class Log:
             try:
                 stored = json.loads(line)
                 rows.append({"time": int(stored["time"])} | {name: str(stored[name]) for name in _COLUMNS})
-            except (ValueError, KeyError, TypeError):
+            except ValueError, KeyError, TypeError:
                 continue  # A crash cut this line short.
         return rows

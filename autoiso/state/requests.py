@@ -45,6 +45,6 @@ def waiting() -> list[StoredRequest]:
             stored = json.loads(files.try_read(f"{_folder()}/{name}") or b"")
             fields = stored["question"] | {"command": RequestedCommand(**stored["question"]["command"])}
             found.append(StoredRequest(stored["project"], Question(**fields)))
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             continue  # A crash cut it short.
     return found

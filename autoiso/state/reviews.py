@@ -109,7 +109,7 @@ class ReviewQueue:
             stored = json.loads(content)
             before, after = (stored[side] and Entry(*stored[side]) for side in ("before", "after"))
             return Item(name, stored["kind"], stored["path"], before, after, stored["time"])
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             return Item(name, CHANGED, file, UNKNOWN, Entry(entries.OTHER, "this record is damaged"), 0)
 
 

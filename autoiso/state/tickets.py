@@ -77,13 +77,13 @@ class Ticket:
         files.write(path, marshal.dumps({**vars(self), "inputs": vars(self.inputs)}), durable=False)
 
     @classmethod
-    def load(cls, path: str) -> "Ticket | None":
+    def load(cls, path: str) -> Ticket | None:
         ticket = cls()
         try:
             with open(path, "rb", buffering=0) as file:
                 fields = marshal.loads(file.read())
             vars(ticket.inputs).update(fields.pop("inputs"))
-        except (OSError, EOFError, ValueError, TypeError, KeyError, AttributeError):
+        except OSError, EOFError, ValueError, TypeError, KeyError, AttributeError:
             return None
         vars(ticket).update(fields)
         return ticket

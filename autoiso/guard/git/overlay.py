@@ -9,6 +9,7 @@ from autoiso.base import paths
 from autoiso.guard.git.routes import CONFIGS, Place
 from autoiso.linux import walk
 from autoiso.linux.folders import HeldFolder, error, in_memory
+lazy from autoiso.home.secrets import blanking
 
 # Ending a rebase inside must end it on the host too. Removing a step cannot make the host run one.
 _REMOVED_ON_BOTH_SIDES = ("rebase-merge", "rebase-apply", "sequencer")
@@ -47,8 +48,6 @@ class Overlay:
             return None
         stamp, copy = self.hooks.get(place.path, (0, None))
         if stamp != found.st_ctime_ns:
-            from autoiso.home.secrets import blanking
-
             if copy is not None:
                 os.close(copy)
             content = self.host.read(place.path, found.st_size + 1)

@@ -15,6 +15,7 @@ from autoiso.linux import entries
 from autoiso.linux.entries import Entry
 from autoiso.project import git_config
 from autoiso.state.private_files import PrivateFile
+lazy from autoiso.home.secrets import blanking
 
 _EMPTY = Entry(entries.FILE)
 _THREADS = threading.Lock()  # A lock on a file does not order the threads of one process.
@@ -27,8 +28,6 @@ def wait_for_lock(config: str, seconds: float) -> None:
 
 
 def _blanked(config: str) -> bytes:
-    from autoiso.home.secrets import blanking  # It is slow to load, and most starts need none.
-
     return blanking.blank(os.fsencode(config), formats.GIT_CONFIG).content
 
 
@@ -61,7 +60,7 @@ class PrivateConfig:
             try:
                 stored = json.loads(files.read(self.base_file, 1 << 30) or b"{}")
                 before = {key: Entry(*entry) for key, entry in stored.items()}
-            except (ValueError, TypeError, AttributeError, Refusal):
+            except ValueError, TypeError, AttributeError, Refusal:
                 before = {}  # Everything of the host's then counts as changed, and is merged in again.
             base = dict(before)
             self._drop_copied_hooks(base)

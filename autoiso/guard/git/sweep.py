@@ -219,7 +219,7 @@ class Sweep:
             return
         try:
             self.ledger.set_aside(path, self.journal.git_files.get(path), entry)
-        except (FileNotFoundError, NotADirectoryError, Refusal):
+        except FileNotFoundError, NotADirectoryError, Refusal:
             pass  # It changed again, which is another event.
         except OSError:
             _rename_in_place(path)

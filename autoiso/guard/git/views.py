@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+lazy import pickle
 
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
@@ -15,6 +16,9 @@ from autoiso.linux.folders import HeldFolder
 from autoiso.linux.loop import Loop
 from autoiso.state.journal import Journal
 from autoiso.state.log import FAILED, Log
+lazy from autoiso.guard.git.checks import Surroundings
+lazy from autoiso.guard.git.server import Server
+lazy from autoiso.guard.git.unlinker import Unlinker
 
 _MAX_RESTARTS = 5
 
@@ -78,8 +82,6 @@ class Views:
                 os.close(fd)
 
     def tell_surroundings(self) -> None:
-        import pickle
-
         if self.pid:
             self.orders.send(ChangeSurroundings(pickle.dumps(self.masks.view), self.journal.writable), seconds=60)
 
@@ -90,13 +92,8 @@ class Views:
         self.questions, their_questions = Channel.pair()
 
         def be_server() -> None:
-            from autoiso.guard.git.unlinker import Unlinker
-
             unlinker = Unlinker()
             helpers.start_thread(SERVER_NAME, _load_server).join()
-            from autoiso.guard.git.checks import Surroundings
-            from autoiso.guard.git.server import Server
-
             server = Server(their_orders, their_questions, self.sandbox_ended, self.masks.view, self.journal)
             known = Surroundings(
                 self.journal.project, self.scratch, [], server.is_visible, self.journal.is_writable, server.secure

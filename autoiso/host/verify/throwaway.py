@@ -53,7 +53,7 @@ class Throwaway:
         """Writes it as the user's config, which needs no approval."""
         self.write(".config/autoiso/config.toml", policy)
 
-    def run(self, *argv: str) -> "subprocess.CompletedProcess[str]":
+    def run(self, *argv: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run(
             argv,
             cwd=self.project,
@@ -66,7 +66,7 @@ class Throwaway:
             start_new_session=True,
         )
 
-    def inside(self, *argv: str) -> "subprocess.CompletedProcess[str]":
+    def inside(self, *argv: str) -> subprocess.CompletedProcess[str]:
         result = self.run(programs.own("auto-isolate"), *argv)
         if result.returncode == errors.REFUSED:
             raise Failed(f"no sandbox started: {result.stderr.splitlines()[0].removeprefix('autoiso: ')}")

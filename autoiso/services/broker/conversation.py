@@ -34,7 +34,7 @@ class Conversation(Exchange):
         # A server may echo a credential in any later answer too.
         self.masks: Masks = {}
 
-    def serve(self, respond: Callable[["Conversation"], None]) -> None:
+    def serve(self, respond: Callable[[Conversation], None]) -> None:
         with self.closing:
             while True:
                 self.body: list[bytes] = []  # This much has been read ahead.

@@ -4,7 +4,7 @@ import os
 import re
 import threading
 from functools import partial
-from typing import TYPE_CHECKING
+lazy import socket
 
 from autoiso.base import files, paths
 from autoiso.base.pane_messages import Join
@@ -21,17 +21,14 @@ from autoiso.services.broker.table import Table
 from autoiso.services.service import Service
 from autoiso.state import tickets
 from autoiso.state.instances import Instance
-
-if TYPE_CHECKING:
-    import socket
-
-    from autoiso.services.broker.server import Broker
+lazy from autoiso.home.secrets import blanking
+lazy from autoiso.services.broker.server import Broker
 
 _GIT_SETTINGS, _GH_FOLDER, _GH_SOCKET = "gitconfig", "gh", "gh.sock"
 
 
 class Brokering(Service):
-    _broker: "Broker | None" = None
+    _broker: Broker | None = None
     _gh_depends_on: object = None
     _has_gh_sites = False
 
@@ -48,11 +45,9 @@ class Brokering(Service):
     def _may_use(self, key: Key) -> bool:
         return self.context.policy.credential(key) is not Consent.NEVER
 
-    def broker(self) -> "Broker":
+    def broker(self) -> Broker:
         with self._making:
             if self._broker is None:
-                from autoiso.services.broker.server import Broker
-
                 self._broker = Broker(self.context, self.table)
             return self._broker
 
@@ -84,7 +79,7 @@ class Brokering(Service):
         named = (hosts.parse(remote.host) for remote in of_lfs if remote.is_https)
         return {each[0] for each in named if each} | {site.name for site in self.table.sites if not site.is_plain}
 
-    def _serve_site(self, name: str, port: int, client: "socket.socket") -> None:
+    def _serve_site(self, name: str, port: int, client: socket.socket) -> None:
         self.broker().serve_site(name, port, client)
 
     def variables(self, pane: Join) -> dict[str, str]:
@@ -136,8 +131,6 @@ class Brokering(Service):
         sites = gh_logins.sites(env, self.context.policy.project)
         if not sites:
             return
-        from autoiso.home.secrets import blanking
-
         self._has_gh_sites = True
         folder = f"{self.context.instance.services}/{_GH_FOLDER}"
         hosts_own = blanking.blank(

@@ -8,6 +8,7 @@ from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
 from autoiso.linux import inotify
 from autoiso.services.service import Service
+lazy from autoiso.services.control import sandbox_views, server
 
 _VIEWS_SECONDS = 0.05
 # The folder of a new worktree may lie outside the sandbox, and git would fail only after making its branch.
@@ -35,12 +36,8 @@ class Control(Service):
             self.context.supply_command("git", _GIT)
 
     def _write_views(self) -> None:
-        from autoiso.services.control import sandbox_views
-
         with suppress(Refusal, OSError):
             sandbox_views.write_file(self.context)
 
     def _serve(self, connection: socket.socket) -> None:
-        from autoiso.services.control import server
-
         server.serve(self.context, connection)

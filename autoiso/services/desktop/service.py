@@ -5,6 +5,7 @@ import socket
 from autoiso.base import paths
 from autoiso.base.pane_messages import Join
 from autoiso.services.service import Service
+lazy from autoiso.services.desktop import server
 
 _COMMANDS = ("xdg-open", "notify-send", "wl-copy", "xclip", "xsel")
 
@@ -19,6 +20,4 @@ class Desktop(Service):
         return {"BROWSER": f"{paths.INSIDE_COMMANDS}/xdg-open"}
 
     def _serve(self, connection: socket.socket) -> None:
-        from autoiso.services.desktop import server
-
         server.serve(self.context, connection)

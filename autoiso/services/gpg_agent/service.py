@@ -9,6 +9,7 @@ from autoiso.home import keyrings
 from autoiso.plan.plan import Plan
 from autoiso.services.service import Service
 from autoiso.state.instances import Instance
+lazy from autoiso.services.gpg_agent import server
 
 _SOCKET = "gpg-agent"
 
@@ -30,6 +31,4 @@ class GpgAgent(Service):
             self.context.listen(_SOCKET, self._serve)
 
     def _serve(self, client: socket.socket) -> None:
-        from autoiso.services.gpg_agent import server
-
         server.serve(self.context, client)

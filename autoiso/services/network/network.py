@@ -20,6 +20,7 @@ from autoiso.services.network.helper import NetworkHelper
 from autoiso.services.network.ports import Endpoint, Side
 from autoiso.services.transport import relay
 from autoiso.state.log import FAILED, REFUSED
+lazy from autoiso.services.transport import proxy, server_names
 
 PROXY = Endpoint(socket.SOCK_STREAM, "127.0.0.1", 31280)
 MAX_STAND_INS = 1000
@@ -139,13 +140,9 @@ class Network:
         self.env |= {"all_proxy": "", "ALL_PROXY": ""}
 
     def _serve_proxy(self, client: socket.socket) -> None:
-        from autoiso.services.transport import proxy
-
         proxy.serve(self.dialer, client)
 
     def _serve_stand_in(self, name: str, port: int, client: socket.socket) -> None:
-        from autoiso.services.transport import proxy, server_names
-
         if (name, port) in self.context.brokered and (address := locality.address_in_hosts_file(name)):
             wanted = server_names.wanted_by(client)  # Several names there may share the address.
             name = wanted if wanted and locality.address_in_hosts_file(wanted) == address else name

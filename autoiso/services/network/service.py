@@ -1,22 +1,16 @@
 """The sandbox's own network, for a policy that needs one."""
 
-from typing import TYPE_CHECKING
-
 from autoiso.base.pane_messages import Join
 from autoiso.linux import process
 from autoiso.services.service import Service
-
-if TYPE_CHECKING:
-    from autoiso.services.network.network import Network
+lazy from autoiso.services.network.network import Network
 
 
 class OwnNetwork(Service):
-    network: "Network | None" = None
+    network: Network | None = None
 
     def start(self) -> None:
         if self.context.own_network is not None:
-            from autoiso.services.network.network import Network
-
             self.network = Network(self.context, self.context.own_network)
             self.context.make_socket = self.network.helper.socket
             self.context.flush_log = self.network.log_refusals

@@ -12,6 +12,7 @@ from autoiso.policy.model import Consent
 from autoiso.rules.keys import Key
 from autoiso.services.service import Service
 from autoiso.state.instances import Instance
+lazy from autoiso.services.ssh_agent import server
 
 _SOCKET = "ssh-agent"
 
@@ -46,6 +47,4 @@ class SshAgent(Service):
         return {}
 
     def _serve(self, agent: str, client: socket.socket) -> None:
-        from autoiso.services.ssh_agent import server
-
         server.serve(self.context, agent or self.context.panes.environment().get("SSH_AUTH_SOCK", ""), client)

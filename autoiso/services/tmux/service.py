@@ -1,18 +1,16 @@
 """The socket that stands in for the tmux server's. The real tmux program is its client."""
 
 import socket
-from typing import TYPE_CHECKING
 
 from autoiso.base import paths
 from autoiso.base.pane_messages import Join
 from autoiso.services.service import Service
-
-if TYPE_CHECKING:
-    from autoiso.services.tmux.call import Memory
+lazy from autoiso.services.tmux import call, commands
+lazy from autoiso.services.tmux.call import Memory
 
 
 class Tmux(Service):
-    _memory: "Memory | None" = None
+    _memory: Memory | None = None
 
     def start(self) -> None:
         self.context.listen(paths.INSIDE_TMUX.rpartition("/")[2], self._serve)
@@ -24,7 +22,5 @@ class Tmux(Service):
         self._memory = None
 
     def _serve(self, connection: socket.socket) -> None:
-        from autoiso.services.tmux import call, commands
-
         self._memory = self._memory or call.Memory()
         commands.serve(self.context, self._memory, connection)

@@ -4,7 +4,6 @@ import base64
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 from urllib.parse import SplitResult, unquote
 
 import h11
@@ -80,7 +79,7 @@ class Exchange:
             if not self.client.recv(_CHUNK):
                 break
 
-    def send_to(self, server: socket.socket, target: str, replaced: dict[bytes, bytes | None]) -> "Response":
+    def send_to(self, server: socket.socket, target: str, replaced: dict[bytes, bytes | None]) -> Response:
         """Exactly this request, re-serialized. `replaced` has lower-case names; None removes a header."""
         dropped = {*HOP_BY_HOP, *replaced, *([b"content-length"] if self.header(b"transfer-encoding") else [])}
         headers = [(name, value) for name, value in self.headers if name.lower() not in dropped]
@@ -96,7 +95,7 @@ class Exchange:
         server.sendall(sender.send(h11.EndOfMessage()))
         return Response(sender, server)
 
-    def pass_back(self, response: "Response") -> None:
+    def pass_back(self, response: Response) -> None:
         headers = [
             each for each in response.head.headers.raw_items() if each[0].lower() not in (b"connection", b"keep-alive")
         ]
@@ -121,10 +120,7 @@ class Response:
         self.status = head.status_code
 
 
-Kind = TypeVar("Kind", bound=Exchange)
-
-
-def handle(exchange: Kind, respond: Callable[[Kind], None]) -> None:
+def handle[Kind: Exchange](exchange: Kind, respond: Callable[[Kind], None]) -> None:
     try:
         exchange.read_head()
         respond(exchange)

@@ -12,6 +12,7 @@ from autoiso.linux import inotify
 from autoiso.linux.inotify import Event
 from autoiso.services.service import Service
 from autoiso.services.walls import instructions
+lazy from autoiso.services.walls import causes
 
 
 class Walls(Service):
@@ -39,8 +40,6 @@ class Walls(Service):
         client.send(Done(self._explain(pane, failed.cwd, failed.line) if pane and failed else []))
 
     def _explain(self, pane: Join, cwd: str, line: str) -> list[str]:
-        from autoiso.services.walls import causes
-
         for cause in causes.of_failure(self.context, pane, cwd, line):
             if cause not in self.said and len(self.said) < causes.MAX_NAMED:
                 self.said.add(cause)
