@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from world import HELPERS, KEY, World, install_copy, is_alive, wait_for
+from world import HELPERS, KEY, World, install_changed, install_copy, is_alive, wait_for
 
 ATTEMPT = ("auto-isolate", "sh", "-c", "cat ~/.ssh/id_ed25519 2>/dev/null; echo ran >> work; exec cat")
 
@@ -103,6 +103,14 @@ def test_sigkill_at_any_step(world, name):
     wait_for(lambda: world.run("pgrep", "-f", pasta).returncode == 1)
 
 
+def test_pasta_ends_when_the_helper_has_died_during_the_start(world):
+    dying = f"open('{world.root}/pasta', 'w').write(str(pid)); process.kill(self.helper.pidfd)"
+    started = "self.pidfd = process.open_pidfd(pid)"
+    install_changed(world, "services/network/gateway.py", started, f"{started}; {dying}")
+    assert "network helper has died" in world.run("auto-isolate", "true").stderr
+    wait_for(lambda: not is_alive((world.root / "pasta").read_text()))
+
+
 @pytest.mark.parametrize("name", ["keeper", "guard", "bwrap"])
 def test_open_panes_outlive_the_host_processes(world, name):
     pane = world.pane()
@@ -162,6 +170,8 @@ def test_each_state_file_damaged(world, damage):
         p: p.read_bytes() for p in stored if not {"home", "git", "services"} & set(p.relative_to(world.root).parts[1:])
     }
     pane.close()
+    # SQLite maps this one as memory, so cutting it short ends the recorder of a resting sandbox.
+    stored = {p: content for p, content in stored.items() if not p.name.endswith("-shm")}
     assert len(stored) > 15
     for file, content in stored.items():
         world.write(file, damage)

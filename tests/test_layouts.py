@@ -1,7 +1,9 @@
 """Distributions lay out their systems differently. Each layout is built in namespaces of the test's own."""
 
 import os
+import sys
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 from world import BIN
@@ -11,6 +13,18 @@ from autoiso.policy.evaluate import Evaluation
 from autoiso.project import resolve
 
 TOP = ("bin", "sbin", "lib", "lib64")
+
+
+def with_python(layout):
+    """Where a layout makes a link of the folder that Python is in, Python goes below the link's target."""
+    prefix = Path(sys.base_prefix).resolve()
+    targets = {
+        link: target
+        for option, target, link in zip(layout, layout[1:], layout[2:], strict=False)
+        if option == "--symlink"
+    }
+    top = f"/{prefix.parts[1]}"
+    return ["--ro-bind", prefix, Path(targets.get(top, top), *prefix.parts[2:])]
 
 
 def on_system(world, *layout, usr="merged"):
@@ -31,7 +45,8 @@ def on_system(world, *layout, usr="merged"):
         real = os.path.realpath(f"/{name}")
         words += ["--symlink", real[1:], f"/{name}"] if usr == "merged" else ["--ro-bind", real, f"/{name}"]
     words += ["--uid", "1234", "--gid", "1234", "--dir", "/etc", "--bind", world.root, world.root]
-    world.prefix = [str(word) for word in (*words, "--ro-bind", BIN.parent, BIN.parent, *layout)]
+    words += ["--ro-bind", BIN.parent, BIN.parent, *layout]
+    world.prefix = [str(word) for word in (*words, *with_python(layout))]
 
 
 @pytest.mark.parametrize("usr", ["merged", "split"])
@@ -41,8 +56,10 @@ def test_dynamic_programs_run(world, usr):
 
 
 def test_top_level_links_are_recreated(world):
-    tool = world.write(world.root / "opt/tool", "tool").parent
-    on_system(world, "--ro-bind", tool, "/var/opt", "--symlink", "/var/opt", "/opt", "--symlink", "var/opt", "/nix")
+    tool = world.write(world.root / "opt/tool", "tool")
+    on_system(
+        world, "--ro-bind", tool, "/var/opt/tool", "--symlink", "/var/opt", "/opt", "--symlink", "var/opt", "/nix"
+    )
     assert world.inside("readlink /opt /nix; cat /opt/tool /nix/tool").split() == [
         "/var/opt",
         "var/opt",

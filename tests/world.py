@@ -220,7 +220,7 @@ class World:
             try:
                 if with_resting or not info.with_name("resting").exists():
                     found.append(json.loads(info.read_text())["pid"])
-            except OSError:
+            except OSError, ValueError, TypeError, KeyError:  # Some tests damage the file.
                 continue
         return [pid for pid in found if is_alive(pid)]
 

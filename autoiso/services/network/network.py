@@ -72,6 +72,14 @@ class Network:
 
     def finish_starting(self) -> None:
         self.opening.join()
+        try:
+            self._start_listening()
+        except OSError:
+            if self.gateway:
+                self.gateway.close()  # The helper would do that when the keeper ends, but its death may be the cause.
+            raise
+
+    def _start_listening(self) -> None:
         context, gateway = self.context, self.gateway
         if self.lacking:
             is_missing = self.lacking == support.missing_for_gateway()
