@@ -40,11 +40,7 @@ class Ignoring:
         return GitIgnoreSpec.from_lines([line for line in lines[:_MAX_PATTERNS] if _is_usable(line)])
 
     def _read_tracked_folders(self, root: str) -> set[str]:
-        return {
-            folder
-            for parent in {*map(os.path.dirname, tool.index_entries(root, self.scratch))}
-            for folder in paths.lineage(parent)
-        }
+        return {*paths.lineage(parent) for parent in {*map(os.path.dirname, tool.index_entries(root, self.scratch))}}
 
     def _rules_for(self, folder: str) -> list[tuple[str, GitIgnoreSpec]]:
         """Innermost first, each with the folder that it starts from."""

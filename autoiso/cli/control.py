@@ -57,7 +57,7 @@ def _launcher_in(tmux_pane: TmuxPane) -> tuple[RunningSandbox, PaneReport] | Non
 def _confirm_ending(terminals: list[str], yes: bool) -> list[str]:
     """Returns the folder of each terminal's shell."""
     activities = [panes.activity(terminal) for terminal in terminals]
-    if running := sorted({name for activity in activities for name in activity.programs}):
+    if running := sorted({*activity.programs for activity in activities}):
         confirm(f"That ends {', '.join(running)}. Go on?", yes)
     return [activity.folder for activity in activities]
 
@@ -109,7 +109,7 @@ def _restart_project(project: str, yes: bool) -> None:
     if any(sandbox.keeper is not sandboxes.KeeperState.ANSWERS for sandbox in running):
         cause = "a sandbox of this project has no keeper that answers, so no pane was restarted"
         raise Refusal(cause, "Restart each with `autoiso restart --target %ID`, or end them with `autoiso stop`.")
-    joined = [pane for sandbox in running for pane in sandbox.panes]
+    joined = [*sandbox.panes for sandbox in running]
     restartable = [pane for pane in joined if pane.restartable]
     paused = [p for p in panes.tmux_panes() if p.label == labels.PAUSED and resolve.locate(p.anchor).project == project]
     folders = _confirm_ending([each.terminal for each in paused], yes)

@@ -55,7 +55,7 @@ def report(plan: Plan, base: str, entries: dict[str, list[str]]) -> None:
 def report_new_entries(plan: Plan, markers: list[Marker]) -> None:
     """Names each entry that `autoiso trust` sees for the first time, if it matches nothing."""
     for marker in markers:
-        known = {entry for rule in marker.stored.approved if rule.key == Key.DENY for entry in rule.texts}
+        known = {*rule.texts for rule in marker.stored.approved if rule.key == Key.DENY}
         new = [entry for rule in marker.rules if rule.key == Key.DENY for entry in rule.texts if entry not in known]
         for entry, found in _matches(plan, marker.folder, {entry: [entry] for entry in new}).items():
             if not found:

@@ -32,7 +32,7 @@ from autoiso.state.answers import Answers
 from autoiso.state.instances import Instance
 
 _CREDENTIALS = ("key", "login", "git", "gh", "ssh_agent", "gpg_agent")
-Answer = tuple[str, str]  # It is a kind and a subject.
+type Answer = tuple[str, str]  # It is a kind and a subject.
 
 
 def allow(

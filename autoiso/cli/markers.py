@@ -160,7 +160,7 @@ def deny(patterns: Annotated[list[str], typer.Argument(metavar="PATH|PATTERN..."
     marker = marker_edits.project_marker(location)
     folder = os.path.dirname(marker)
     entries = {typed: pattern_entries.for_argument(typed, location.cwd, folder, location.project) for typed in patterns}
-    additions = {Key.DENY: [entry for each in entries.values() for entry in each]}
+    additions = {Key.DENY: [*each for each in entries.values()]}
     plan = marker_edits.add(
         location, marker, additions, yes, lambda plan: denials.require_hidden(plan, marker, patterns)
     )

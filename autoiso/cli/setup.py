@@ -191,7 +191,7 @@ def complete(context: typer.Context, words: list[str]) -> None:
     elif before[-1] in ("hook", "--shell") and not word.startswith("-"):
         choices = list(shells.SHELLS)
     else:
-        choices = [name for param in getattr(commands.get(before[0]), "params", []) for name in param.opts]
+        choices = [*param.opts for param in getattr(commands.get(before[0]), "params", [])]
         choices = [name for name in choices if name.startswith("--")]
     for choice in choices:
         if choice.startswith(word) and (word or not choice.startswith("-")):

@@ -147,7 +147,7 @@ def _sourced(script: str, seen: set[str], folder: str = "") -> list[str]:
     seen.add(script)
     folder = folder or os.path.dirname(script)
     names = re.findall(_SOURCES, entry.content)
-    names += [name for word, implied in _IMPLIED.items() if word in entry.content for name in implied]
+    names += [*implied for word, implied in _IMPLIED.items() if word in entry.content]
     named = [os.path.normpath(os.path.join(folder, name)) for name in names[:100]]
     named = [f"{path}/.envrc" if os.path.isdir(path) else path for path in named]
-    return named + [inner for path in named for inner in _sourced(paths.real(path), seen, folder)]
+    return named + [*_sourced(paths.real(path), seen, folder) for path in named]

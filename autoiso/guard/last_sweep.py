@@ -36,7 +36,7 @@ def steps(journal: Journal, scratch: str) -> Iterator[None]:
     changes.compare(journal.places)
     places = set()
     # The sandbox has ended and nobody waits, so the walk is limited only by what it wrote.
-    folders = (folder for top in journal.writable for folder in walk.walk(top, max_entries=sys.maxsize))
+    folders = (*walk.walk(top, max_entries=sys.maxsize) for top in journal.writable)
     for walked, (folder, _, names, _) in enumerate(folders, 1):
         if not _SIGNS.isdisjoint(names) and folder not in journal.roots:
             sweep.folder(folder)

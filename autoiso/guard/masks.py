@@ -68,7 +68,7 @@ class Masks:
 
     def rules_within(self, folder: str) -> list[tuple[str, str]]:
         """A new mount on `folder` lies over the masks of these."""
-        return [rule for path, rules in self.triggers.tokens.items() if paths.is_within(path, folder) for rule in rules]
+        return [*rules for path, rules in self.triggers.tokens.items() if paths.is_within(path, folder)]
 
     def renew(self) -> None:
         self.apply(self.rules_within("/"))

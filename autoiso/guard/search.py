@@ -17,7 +17,7 @@ class Search:
     def __init__(self, plan: Plan, masks: Masks) -> None:
         self.masks = masks
         self.plan = plan
-        searches = [pattern for each in plan.policy.pattern_lists for pattern in each.searches()]
+        searches = [*each.searches() for each in plan.policy.pattern_lists]
         self.candidates = patterns.name_filter(searches)
         self.granted = plan.granted_roots
         self.tops = plan.search_tops(searches)

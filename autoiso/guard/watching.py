@@ -44,4 +44,4 @@ class Triggers[Token]:
             hit = set(self.tokens)
         if not hit.isdisjoint(self.watched):
             self.watched = {f: mask for f, mask in self.watched.items() if hit.isdisjoint(paths.lineage(f))}
-        return {token for path in hit for token in self.tokens[path]}
+        return {*self.tokens[path] for path in hit}

@@ -222,4 +222,4 @@ class Layout:
 
 
 def _folders_above(listed: list[str]) -> set[str]:
-    return {folder for path in listed for folder in paths.lineage(path)[1:]}
+    return {*paths.lineage(path)[1:] for path in listed}

@@ -8,7 +8,7 @@ from autoiso.home import formats
 from autoiso.linux import walk
 from autoiso.project import git_config, programs
 
-_ABSENT = object()
+_ABSENT = sentinel("_ABSENT")
 
 
 class Merged(NamedTuple):

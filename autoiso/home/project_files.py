@@ -51,11 +51,7 @@ class ProjectFiles:
 
     @cached_property
     def _known_secrets(self) -> set[bytes]:
-        return {
-            value
-            for path in self.contents.blanked
-            for value in blanking.blank(files.try_read(path) or b"", path).values
-        }
+        return {*blanking.blank(files.try_read(path) or b"", path).values for path in self.contents.blanked}
 
     def _put(self, path: str, content: bytes, stamp: str) -> None:
         if file := self.place(path):
@@ -113,7 +109,7 @@ class ProjectFiles:
 
     def conversations(self) -> list[str]:
         """The files that are new or changed, newest first."""
-        found = [path for top in self.policy.home[Key.HOME_CONVERSATIONS] for path in self._of_this_project(top)]
+        found = [*self._of_this_project(top) for top in self.policy.home[Key.HOME_CONVERSATIONS]]
         changed = [path for path in found if not self._is_current(path, stamp_of(path))]
         return sorted(changed, key=lambda path: (path.endswith(".md"), os.lstat(path).st_mtime_ns), reverse=True)
 

@@ -8,7 +8,7 @@ from autoiso.base import paths
 # A file may change again within one tick of the clock that stamps it.
 _TICK_NANOSECONDS = 10_000_000
 _MISSING, _TOO_FRESH = 0, -1
-_ByFolder = dict[str, dict[str, int]]
+type _ByFolder = dict[str, dict[str, int]]
 
 
 def _stamp(name: str, folder: int | None = None) -> int:

@@ -101,7 +101,7 @@ def _observe(program: str, env: dict[str, str]) -> tuple[Startup, Stamps]:
     for path in trusted:
         stamps.note_with_links(path)
     # A start-up file may source whatever appears beside the others, or in a folder beside theirs.
-    folders = {folder for path in [*trusted, *first] for folder in paths.lineage(paths.real(path))[1:3]}
+    folders = {*paths.lineage(paths.real(path))[1:3] for path in [*trusted, *first]}
     folders = {folder for folder in folders if paths.is_within(folder, paths.home())}
     for folder in folders - {paths.home()}:
         if not private_data.is_general(folder):

@@ -200,7 +200,7 @@ def shell_inside(program: str) -> Finding:
     found = comparison.differences(program)
     if not found:
         return Finding(OK, "it has the same aliases, functions and commands as outside, and no new error")
-    lines = [line for each in found for line in (each.what, f"  {each.fix}")]
+    lines = [*(each.what, f"  {each.fix}") for each in found]
     return Finding(Result.DIFFERS, f"in {errors.counted(len(found), 'way')} from outside", "\n".join(lines))
 
 

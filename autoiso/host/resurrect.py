@@ -52,7 +52,7 @@ def _from(anchor: str, folder: str, word: str) -> str:
 
 
 def _foreground_job(pane: panes.TmuxPane) -> tuple[list[str], str]:
-    joined = (each for sandbox in sandboxes.running(None) for each in sandbox.panes)
+    joined = (*sandbox.panes for sandbox in sandboxes.running(None))
     terminal = next((each.terminal for each in joined if each.tmux and each.tmux.leader == pane.pane.leader), "")
     for pid in filter(str.isdigit, os.listdir("/proc")):
         try:

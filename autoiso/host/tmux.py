@@ -129,11 +129,7 @@ def load(server: libtmux.Server) -> None:
         window = ["new-window", "-c", "#{pane_current_path}", "-n", "NOT ISOLATED"]
         run(server, "bind-key", "-N", "Open a window on the host", key, *window, programs.own("autoiso"), "bypass")
     if key := option("@autoiso-menu-key"):
-        items = [
-            word
-            for label, letter, action in _MENU
-            for word in (label, letter, f"#{{E:@autoiso-popup}} {action} #{{pane_id}}")
-        ]
+        items = [*(label, letter, f"#{{E:@autoiso-popup}} {action} #{{pane_id}}") for label, letter, action in _MENU]
         run(server, "bind-key", "-N", "Show autoiso's menu", key, "display-menu", "-T", "autoiso", *items)
     _rewrite_bindings(server, keeps_splits=option("@autoiso-splits") == "on")
     _label_popups(server)

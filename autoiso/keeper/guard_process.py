@@ -29,7 +29,7 @@ _START_SECONDS, _ANSWER_SECONDS = 120, 60
 _CHECK_SECONDS = 0.5
 _FAILURE = Refused("the sandbox's file guard died or hung", "Try again; `autoiso doctor` shows any crash.")
 
-OnReply = Callable[[Done | Refused], object]
+type OnReply = Callable[[Done | Refused], object]
 
 
 class _Pending(NamedTuple):

@@ -19,7 +19,7 @@ _END_SECONDS = 2
 _SILENCE_SECONDS = 60
 _FAILED = Recorded(0, ["no checkpoint was taken, since the recorder died or hung; see `autoiso doctor`"])
 
-OnReply = Callable[[Recorded], object]
+type OnReply = Callable[[Recorded], object]
 
 
 class Recording:

@@ -87,7 +87,7 @@ class Pane:
         except OSError:
             pass
         self.ask("")  # tmux reads that output during this round trip.
-        settings = [word for name, value in (variables or {}).items() if value for word in ("-e", f"{name}={value}")]
+        settings = [*("-e", f"{name}={value}") for name, value in (variables or {}).items() if value]
         respawn = ["respawn-pane", "-k", "-t", self.id, "-c", folder.replace("#", "##"), *settings, *argv]
         # tmux waits for the end of this pipe, so the old terminal is read at the last moment, and keys stay in order.
         buffer, (read_end, write_end) = f"autoiso-{os.getpid()}", os.pipe()

@@ -10,7 +10,7 @@ _libc.syscall.restype = ctypes.c_long
 _PR_SET_DUMPABLE = 4
 _AT_FDCWD, _STATX_BTIME = -100, 0x800
 
-Argument = int | bytes | None
+type Argument = int | bytes | None
 
 
 def call(name: str, *arguments: Argument) -> int:

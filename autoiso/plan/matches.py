@@ -12,7 +12,7 @@ from autoiso.policy.patterns import DENY, PatternList, name_filter
 
 def candidates(plan: Plan, lists: list[PatternList]) -> Iterator[tuple[str, bool]]:
     """Each path that the sandbox sees and whose name could match, and whether it is a folder."""
-    searches = [pattern for each in lists for pattern in each.searches()]
+    searches = [*each.searches() for each in lists]
     pick = name_filter(searches)
     for top in plan.search_tops(searches):
         yield top, os.path.isdir(top)

@@ -125,7 +125,7 @@ class Evaluation:
     def _inherit(self, merger: Merger) -> None:
         project, main = self.location.project, self.main_checkout
         for index, marker in enumerate(self.inherited):
-            inner = [rule for each in self.inherited[index + 1 :] for rule in each.granted]
+            inner = [*each.granted for each in self.inherited[index + 1 :]]
             rules = [*inheritance.without_overridden(marker.granted, inner), *marker.record.held]
             merger.restrict(inheritance.for_worktree(rules, marker.folder, main), project)
             if marker.folder == main:

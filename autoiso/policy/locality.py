@@ -6,7 +6,7 @@ from enum import Enum
 from autoiso.base import files
 from autoiso.linux import netlink
 
-Network = ipaddress.IPv4Network | ipaddress.IPv6Network
+type Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
 DNS_PORTS = (53, 853, 5353, 5355)
 _RANGES = (
@@ -90,4 +90,4 @@ def address_in_hosts_file(name: str) -> str | None:
 
 def resolver_settings(keyword: str) -> list[str]:
     lines = (line.split() for line in files.read_text("/etc/resolv.conf").splitlines())
-    return [word for words in lines if words[:1] == [keyword] for word in words[1:]]
+    return [*words[1:] for words in lines if words[:1] == [keyword]]

@@ -41,7 +41,7 @@ def read(entry: str, base: str, origin: str, inputs: Inputs) -> list[Pattern]:
     rooted = written.startswith("/")
     literal = expand.expand(entry, inputs)
     try:
-        places = [place for each in globs.alternatives(text) for place in _places(each, base, rooted, negated)]
+        places = [*_places(each, base, rooted, negated) for each in globs.alternatives(text)]
     except globs.BadPattern as fault:
         path = os.path.join(base, literal)
         if negated or not os.path.lexists(path):

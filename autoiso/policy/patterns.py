@@ -46,9 +46,7 @@ class PatternList:
     def __init__(self, rule: Rule, base: str, inputs: Inputs) -> None:
         self.action = Action(rule.key.word)
         self.patterns = [
-            pattern
-            for entry, origin in _entries(rule, base, inputs)
-            for pattern in pattern_entries.read(entry, base, origin, inputs)
+            *pattern_entries.read(entry, base, origin, inputs) for entry, origin in _entries(rule, base, inputs)
         ]
         if self.patterns and all(pattern.negated for pattern in self.patterns):
             raise Refusal(

@@ -18,7 +18,7 @@ BYPASSES = {
 _HINT = "Ask this machine's administrator."
 
 # The folders that require isolation, and the bypasses that are forbidden.
-Settings = tuple[list[str], list[str]]
+type Settings = tuple[list[str], list[str]]
 
 
 def _settings() -> Settings:

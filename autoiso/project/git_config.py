@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from autoiso.project import programs
 
-Setting = tuple[str, str | None]
+type Setting = tuple[str, str | None]
 
 
 # With these variables git reads no config but the one that it is given.

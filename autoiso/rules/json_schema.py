@@ -7,7 +7,7 @@ from autoiso.rules import schema
 from autoiso.rules.keys import Key
 from autoiso.rules.schema import Item, Shape
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 
 def _item(item: Item) -> Json:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from autoiso.rules.keys import Key
 
-RuleValue = bool | int | str | tuple[str, ...] | tuple[int, ...]
+type RuleValue = bool | int | str | tuple[str, ...] | tuple[int, ...]
 
 
 class Origin(str):

@@ -27,7 +27,7 @@ def append(path: str, row: dict[str, Any]) -> None:
 
 
 def lines(path: str) -> list[bytes]:
-    return [line for file in (f"{path}.1", path) for line in (files.read(file, 64 * MAX_SIZE) or b"").splitlines()]
+    return [*(files.read(file, 64 * MAX_SIZE) or b"").splitlines() for file in (f"{path}.1", path)]
 
 
 class Log:

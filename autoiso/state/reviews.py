@@ -26,7 +26,7 @@ class Item(NamedTuple):
     time: int
 
 
-Content = Entry | tuple[str, str | None] | None  # A file, one of git's settings, or the lack of a file.
+type Content = Entry | tuple[str, str | None] | None  # A file, one of git's settings, or the lack of a file.
 
 
 def _spelling(content: Content) -> str:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from autoiso.home.secrets import randomness, syntax
 from autoiso.home.secrets.syntax import Syntax
 
-Span = tuple[int, int]
+type Span = tuple[int, int]
 
 
 class Grade(IntEnum):

@@ -42,7 +42,7 @@ def looks_random(token: str) -> bool:
     core = "".join(part for part in parts if len(part) < 6 or not is_hex(part))
     if len(core) < MIN_LENGTH or len(core) < 7 * len(parts) or is_hex(core) or _is_ordered(core):
         return False
-    runs = [run for part in parts for run in _RUN.findall(part)]
+    runs = [*_RUN.findall(part) for part in parts]
     in_words = sum(len(run) for run in runs if _is_word(run)) / len(core)
     numbers = sum(run.isdigit() for run in runs)
     if core.islower() or core.isupper():

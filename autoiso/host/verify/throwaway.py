@@ -81,7 +81,7 @@ class Throwaway:
             raise NotTestable(f"the host cannot {what} either")
 
 
-Check = Callable[[Throwaway], str]  # It returns what it showed.
+type Check = Callable[[Throwaway], str]  # It returns what it showed.
 
 
 def run_check(name: str, check: Check) -> Row:

@@ -15,8 +15,8 @@ from autoiso.services.transport import exchange
 from autoiso.services.transport.dialer import Refused
 from autoiso.services.transport.exchange import HOP_BY_HOP, Exchange, Malformed, next_event
 
-Replaced = dict[bytes, bytes | None]  # By lower-case name. None removes a header.
-Connect = Callable[[str, int, ExitStack], socket.socket]
+type Replaced = dict[bytes, bytes | None]  # By lower-case name. None removes a header.
+type Connect = Callable[[str, int, ExitStack], socket.socket]
 Head = h11.Response | h11.InformationalResponse
 _CHUNK = 1 << 16
 _HELD_SECONDS = 0.5

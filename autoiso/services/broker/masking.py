@@ -1,6 +1,6 @@
 """Taking credentials out of what a server sends back."""
 
-Masks = dict[bytes, bytes]  # Each secret has a stand-in of the same length, so no length in a reply changes.
+type Masks = dict[bytes, bytes]  # Each secret has a stand-in of the same length, so no length in a reply changes.
 # A shorter start of a secret says nothing of it, so it need not hold up a stream.
 _TELLING_START = 8
 

@@ -17,7 +17,7 @@ LOOPBACKS = ("127.0.0.1", "::1")
 _PROTOCOLS = {socket.SOCK_STREAM: socket.IPPROTO_TCP, socket.SOCK_DGRAM: socket.IPPROTO_UDP}
 _WILDCARDS = {"0.0.0.0": LOOPBACKS[:1], "::": LOOPBACKS, "::ffff:127.0.0.1": LOOPBACKS[:1], "::1": LOOPBACKS[1:]}
 
-Maker = Callable[..., socket.socket]  # It is socket.socket, or NetworkHelper.socket.
+type Maker = Callable[..., socket.socket]  # It is socket.socket, or NetworkHelper.socket.
 
 
 class Endpoint(NamedTuple):
@@ -56,11 +56,8 @@ def _on_loopback(bound: str) -> tuple[str, ...]:
 def endpoints(listed: Iterable[int | str]) -> set[Endpoint]:
     """A port alone is one of the loopback."""
     places = [
-        place
+        *([(address, each) for address in LOOPBACKS] if isinstance(each, int) else [hosts.address_and_port(each)])
         for each in listed
-        for place in (
-            [(address, each) for address in LOOPBACKS] if isinstance(each, int) else [hosts.address_and_port(each)]
-        )
     ]
     return {Endpoint(kind, *place) for place in places if place for kind in _PROTOCOLS}
 

@@ -13,7 +13,7 @@ from autoiso.rules import hosts
 from autoiso.services.transport import relay
 from autoiso.services.transport.dialer import Dialer, Refused
 
-Headers = list[tuple[bytes, bytes]]
+type Headers = list[tuple[bytes, bytes]]
 
 _CHUNK = 1 << 16
 _HEAD_SECONDS = 120

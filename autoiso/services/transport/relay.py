@@ -18,7 +18,7 @@ _MAX_FLOWS = 256
 _slots = threading.BoundedSemaphore(MAX_CONNECTIONS)
 _splicer = Splicer()
 
-Handler = Callable[[socket.socket], None]
+type Handler = Callable[[socket.socket], None]
 
 
 def serve(loop: Loop, listener: socket.socket, handler: Handler) -> None:
