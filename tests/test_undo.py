@@ -176,6 +176,75 @@ def test_inside_there_is_no_denied_file_nothing_earlier_and_no_undo_unasked(worl
     assert "undo" in world.request()["subject"] and (world.app / "file").exists()
 
 
+@pytest.mark.parametrize("moved", ["lab/app", "lab"])
+def test_checkpoints_follow_a_project_that_moves_under_an_open_pane(world, moved):
+    pane = world.pane()
+    pane.run("echo one > one")
+    wait_for(lambda: len(world.json("checkpoints")) == 2)
+    (world.home / moved).rename(world.home / f"{moved}2")
+    new = world.home / f"{moved}2" / world.app.relative_to(world.home / moved)
+    assert "none yet" not in world.autoiso("status", cwd=new)
+    pane.run("echo idea > idea")
+    wait_for(lambda: len(world.json("checkpoints", cwd=new)) == 3)
+    pane.run("rm idea")
+    world.autoiso("undo", "--yes", cwd=new)
+    assert pane.run("cat one idea").split() == ["one", "idea"]
+    assert max(row["removed"] for row in world.json("checkpoints", cwd=new)) == 1
+    world.autoiso("stop", "--yes", cwd=new)
+    assert pane.process.wait(10) == 129
+
+
+def test_a_moved_project_stays_out_of_the_history_of_a_folder_that_takes_its_name(world):
+    pane = world.pane()
+    aside = world.app.rename(world.lab / "aside")
+    world.repository(world.app)
+    pane.run("echo idea > idea")
+    pane.close()
+    (aside / "idea").unlink()
+    world.autoiso("undo", "--yes", cwd=aside)
+    assert (aside / "idea").exists()
+    assert "idea" not in world.autoiso("diff", "--stat")
+
+
+def test_no_checkpoint_is_taken_of_a_deleted_project(world):
+    pane = world.pane()
+    pane.run("true")
+    world.run("rm", "-rf", world.app, cwd=world.home, check=True)
+    pane.close()
+    world.app.mkdir()
+    assert [row["removed"] for row in world.json("checkpoints")] == [0]
+    world.autoiso("undo", "--yes")
+    assert world.host("git log -1 --format=%s") == "first"
+
+
+def test_an_undo_in_a_worktree_keeps_a_repository_that_was_elsewhere_at_the_time(world):
+    world.host("git worktree add -q ../tree")
+    tree = world.lab / "tree"
+    pane = world.pane(cwd=tree)
+    away = world.app.rename(world.lab / "away")
+    pane.run("echo one > file")
+    pane.close()
+    away.rename(world.app)
+    (tree / "file").write_text("two")
+    world.autoiso("undo", "--yes", cwd=tree)
+    assert world.host("cat file; git log -1 --format=%s", cwd=tree).split() == ["one", "first"]
+
+
+def test_an_amended_commit_is_no_loss(world):
+    world.host("git commit -q --allow-empty -m two")
+    assert world.attempt("git commit -q --allow-empty --amend -m better").stderr == ""
+    assert "rewound the branch" in world.attempt("git reset -q HEAD~").stderr
+
+
+def test_the_end_of_a_shell_offers_to_undo_only_its_last_loss(world, terminal):
+    world.host("git commit -q --allow-empty -m two")
+    shell = terminal("auto-isolate", "bash")
+    shell.type("echo work > file")
+    wait_for(lambda: len(world.json("checkpoints")) == 2)
+    shell.type("git reset -q HEAD~; exit")
+    shell.expect("`autoiso undo 2` takes that back")
+
+
 def test_the_sandbox_is_held_still_during_an_undo(world):
     for number in range(3000):
         world.write(f"lab/app/many/{number}", "x")

@@ -47,12 +47,16 @@ class Difference:
         self._indexes: list[Change] = []
         self._with_moved_refs: set[str] = set()
         self.own_git_dir = snapshot.in_snapshot(self.place, self.place.own_git_dir) if self.place.own_git_dir else ""
+        # A top that a checkpoint lacks was elsewhere at that time, so going back must not remove it.
+        known_tops = snapshot.tops(self.place).keys() & self.old.listing(old).keys()
         for change in snapshot.changes(store, old, new):
             is_wanted = within is None or any(paths.is_within(change.path, path) for path in within)
             # A path cannot come back without the folders above it.
             is_above = within and change.before and any(paths.is_within(path, change.path) for path in within)
-            if (is_wanted or is_above) and change.path.partition("/")[0] in snapshot.tops(self.place):
+            if (is_wanted or is_above) and change.path.partition("/")[0] in known_tops:
                 self._sort(change)
+            elif is_wanted and change.path in snapshot.tops(self.place):
+                self.unkept.append(change)
         for git_dir in sorted(self._with_moved_refs - self.remade):
             self._compare_refs(git_dir)
 

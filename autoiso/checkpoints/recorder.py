@@ -1,6 +1,7 @@
 """The process that takes a sandbox's checkpoints: before each command, and whenever the project falls quiet."""
 
 import gc
+import os
 import time
 from contextlib import nullcontext, suppress
 from typing import NamedTuple
@@ -15,9 +16,11 @@ from autoiso.checkpoints.scanning import Dirty
 from autoiso.checkpoints.store import Checkpoint, Kind, Mark
 from autoiso.checkpoints.timeline import UNDO, Timeline, place_for
 from autoiso.linux import inotify, process
+from autoiso.linux.folders import HeldFolder
 from autoiso.linux.loop import Loop
 from autoiso.policy.model import CheckpointBudget
 from autoiso.project.resolve import Location
+from autoiso.state import checkpoint_places
 from autoiso.state.runs import Run, Runs
 lazy from autoiso.checkpoints import reports
 
@@ -91,6 +94,8 @@ class Recorder:
         self.is_resting = False
         if timeline and self.watch:
             timeline.before_listing, timeline.on_progress = self.watch.add, self._tell_progress
+            self.first_place = timeline.store.place
+            self.folder = HeldFolder(os.open(project, os.O_PATH))
 
     def serve(self) -> None:
         self.loop.add(self.keeper.fileno(), self._hear)
@@ -104,14 +109,29 @@ class Recorder:
             self.told_progress = time.monotonic()
             self.keeper.send(Progress(f"taking a checkpoint: {done:,} of {total:,} files"), seconds=0)
 
+    def _follow_move(self, timeline: Timeline, watch: _Watch) -> None:
+        """The sandbox goes on writing to its project wherever the host moves that."""
+        now, earlier = self.folder.path, timeline.store.place
+        if now == self.first_place.project == earlier.project or not os.path.isdir(now):
+            return
+        place, owner = checkpoint_places.after_move(self.first_place, now)
+        self.runs = Runs(owner)
+        if place != earlier:
+            timeline.move_to(place)
+            watch.place, watch.dirty = place, scanning.EVERYTHING
+        if place.tree != earlier.tree or place.store != earlier.store:
+            self.newest = None
+            self.open = {pane: run._replace(checkpoint=None) for pane, run in self.open.items()}
+
     def _take(self, kind: Kind, starts_run: bool = False, looks: bool = True) -> Checkpoint | None:
         """A failure stops no command. The person is told."""
         if not self.timeline or not self.watch:
             return None
-        store, self.told_progress = self.timeline.store, time.monotonic()
+        self.told_progress = time.monotonic()
         command = ", ".join(dict.fromkeys(each.begun.command for each in self.open.values()))
-        dirty = self.watch.take() if looks else Dirty(set(), set())
         try:
+            self._follow_move(self.timeline, self.watch)
+            store, dirty = self.timeline.store, self.watch.take() if looks else Dirty(set(), set())
             with store.writing():
                 self.newest = self.timeline.take(errors.printable(command), kind, dirty)
                 if starts_run:
@@ -153,13 +173,16 @@ class Recorder:
                 self.loop.stop()
 
     def _end(self, ended: RunEnds) -> None:
+        earlier = self.newest
         checkpoint, run = self._take(Kind.LATER), self.open.pop(ended.pane, None)
         counts, notices = (0, 0, 0), []
         if self.timeline and run and run.checkpoint and checkpoint and checkpoint.id != run.checkpoint.id:
             with suppress(Refusal):
                 found = self.timeline.difference(run.checkpoint.root, checkpoint.root)
                 counts = found.counts()
-                if loss := _warning(found):
+                if not run.begun.waits:  # A shell may hold a day's work, and its earlier losses have been named.
+                    notices = self._latest_loss(earlier, checkpoint)
+                elif loss := _warning(found):
                     is_last = self.timeline.store.mark(Mark.RUN) == str(run.checkpoint.id)
                     undo = f"autoiso undo {'--run' if is_last else run.checkpoint.id}"
                     notices = [f"{run.begun.command} {loss}; `{undo}` takes that back"]
@@ -210,10 +233,15 @@ class Recorder:
         self._tidy()
         self._await_change()
         # A shell's commands are not seen, so this is the moment to speak of one.
-        if earlier and checkpoint and checkpoint.id == earlier.id + 1 and checkpoint.command != UNDO:
+        for notice in self._latest_loss(earlier, checkpoint):
+            self.keeper.send(Alert(notice))
+
+    def _latest_loss(self, earlier: Checkpoint | None, latest: Checkpoint | None) -> list[str]:
+        if self.timeline and earlier and latest and latest.id == earlier.id + 1 and latest.command != UNDO:
             with suppress(Refusal):
-                if loss := _warning(self.timeline.difference(earlier.root, checkpoint.root)):
-                    self.keeper.send(Alert(f"something {loss}; `autoiso undo {earlier.id}` takes that back"))
+                if loss := _warning(self.timeline.difference(earlier.root, latest.root)):
+                    return [f"something {loss}; `autoiso undo {earlier.id}` takes that back"]
+        return []
 
     def _tidy(self) -> None:
         if self.timeline:
@@ -238,6 +266,7 @@ def run(keeper: Channel, location: Location, budget: CheckpointBudget) -> None:
     project, timeline = location.project, None
     try:
         if project and budget.is_on:
+            os.stat(project)  # After a move, a replaced recorder must not start a history under the former name.
             timeline = Timeline(place_for(location), budget)
         recorder = Recorder(keeper, project, timeline)
     except (Refusal, OSError) as error:

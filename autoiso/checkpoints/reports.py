@@ -118,6 +118,14 @@ def _hunks(old: bytes, new: bytes, scratch: str) -> list[str]:
     return patch[patch.find("\n@@") + 1 :].removesuffix("\n").split("\n")
 
 
+def _drops_commits(before: str, after: str, git_dir: str, scratch: str) -> bool:
+    """Amending the last commit does not count."""
+    if tool.is_ancestor(before, after, git_dir, scratch):
+        return False
+    keeps_parent = tool.is_ancestor(before, after, git_dir, scratch, of_parent=True)
+    return not keeps_parent or tool.is_ancestor(after, before, git_dir, scratch)
+
+
 def warning(found: Difference) -> str:
     """What to say of a run that has deleted much or rewound a branch, or ""."""
     losses = []
@@ -131,7 +139,7 @@ def warning(found: Difference) -> str:
     for ref in [ref for ref in found.refs if ref.name.startswith("refs/heads/") and ref.before][:20]:
         git_dir = snapshot.on_host(found.place, ref.git_dir)
         with suppress(OSError):
-            if not ref.after or not tool.is_ancestor(ref.before, ref.after, git_dir, found.scratch):
+            if not ref.after or _drops_commits(ref.before, ref.after, git_dir, found.scratch):
                 losses.append(
                     f"{'rewound' if ref.after else 'deleted'} the branch {ref.name.removeprefix('refs/heads/')}"
                 )

@@ -44,6 +44,10 @@ class Timeline:
         self.store.close()
         walk.remove_tree(self.scratch)
 
+    def move_to(self, place: Place) -> None:
+        earlier, self.store = self.store, Store(place)
+        earlier.close()
+
     def difference(self, old: str, new: str, within: list[str] | None = None) -> Difference:
         return Difference(self.store, old, new, self.scratch, within, self.spares)
 
@@ -52,6 +56,9 @@ class Timeline:
             scan = Scan(self.store, thinning.room(self.store, self.budget, kind), self.scratch)
             scan.before_listing, scan.on_progress = self.before_listing, self.on_progress
             root = scan.run(self.store.mark(Mark.HEAD), dirty)
+            # A folder that has been moved would pass for one whose files were all deleted.
+            if not os.path.isdir(project := self.store.place.project):
+                raise Refusal(f"{paths.shorten(project)} has been moved or deleted", "Open a pane where it is now.")
             self.store.set_mark(Mark.HEAD, root)
             self.vanished = scan.vanished
             self.is_short_of_room, dirty = scan.is_short_of_room, scanning.EVERYTHING

@@ -127,7 +127,10 @@ def stop(
 ) -> None:
     """End this project's sandboxes, and everything in them."""
     request_instead()
-    running = sandboxes.running(None if every else resolve.locate(paths.working_dir()).project, with_resting=True)
+    if every:
+        running = sandboxes.running(None, with_resting=True)
+    else:
+        running = sandboxes.on_folder(resolve.locate(paths.working_dir()).project, with_resting=True)
     if not running:
         show("No sandbox is running." if every else "This project has no running sandbox.")
         return

@@ -9,7 +9,7 @@ from autoiso.base.control_messages import ExitStatus, RequestGrant
 from autoiso.base.errors import Refusal
 from autoiso.base.wire import UNTIL_CLOSED
 from autoiso.bubblewrap.view import View
-from autoiso.cli import marker_edits
+from autoiso.cli import locating, marker_edits
 from autoiso.cli.policy_changes import apply_to_open_panes, launchable_plan, marked_location, show_change
 from autoiso.cli.terminal import confirm, show
 from autoiso.host import registries as package_registries
@@ -22,7 +22,7 @@ from autoiso.policy import expand, locality, targets
 from autoiso.policy.evaluate import PERSONAL, Evaluation
 from autoiso.policy.switches import ASK
 from autoiso.policy.targets import OF_FILES, Target
-from autoiso.project import links, once_writable, repository, resolve
+from autoiso.project import links, once_writable, repository
 from autoiso.project.resolve import Location
 from autoiso.rules import editing, hosts
 from autoiso.rules.keys import Key
@@ -59,8 +59,7 @@ def allow(
         raise Refusal(f"there is nothing to {'take back' if undo else 'allow'}", "Name a path or a host.")
     if credential and credential[0] not in _CREDENTIALS:
         raise Refusal(f'"{credential[0]}" is no kind of credential', f"Choose from: {', '.join(_CREDENTIALS)}.")
-    resolve.note_collections(resolve.locate(paths.working_dir()))
-    location = marked_location() if shared else resolve.locate(paths.working_dir())
+    location = marked_location() if shared else locating.of(paths.working_dir())
     if undo:
         confirm("Take that back?", yes=True)  # Only a sandbox's request is asked about.
         _take_back(location, wanted, credential)

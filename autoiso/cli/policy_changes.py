@@ -7,6 +7,7 @@ from autoiso.base.errors import Refusal
 from autoiso.base.keeper_messages import FollowPolicy
 from autoiso.base.pane_messages import Done
 from autoiso.bubblewrap import arguments
+from autoiso.cli import locating
 from autoiso.cli.terminal import show, show_table
 from autoiso.host import sandboxes
 from autoiso.launcher.keeper_client import GUARDED_SECONDS
@@ -15,7 +16,7 @@ from autoiso.plan.plan import Plan, make_plan
 from autoiso.policy import permissions
 from autoiso.policy.evaluate import Evaluation, Marker
 from autoiso.policy.model import Policy
-from autoiso.project import links, once_writable, resolve
+from autoiso.project import links, once_writable
 from autoiso.project.resolve import Location
 
 
@@ -23,8 +24,7 @@ def marked_location(folder: str = ".") -> Location:
     real = paths.real(folder)
     if not os.path.isdir(real):
         raise Refusal(f"{folder}: is not a folder", "Give a folder in the marked tree.")
-    resolve.note_collections(resolve.locate(real))
-    location = resolve.locate(real)
+    location = locating.of(real)
     if not location.marked and not os.environ.get("ISOLATE_EXTRA_CONFIG"):
         raise Refusal(f"no {paths.MARKER} marks {real}", "Create one with `autoiso init`.")
     return location

@@ -6,7 +6,7 @@ from typing import Any
 
 from autoiso.base import paths
 from autoiso.base.control_messages import AskPlan, AskStatus, ExplainHost, ExplainPath, ExplainVariable
-from autoiso.cli import inside_views
+from autoiso.cli import inside_views, locating
 from autoiso.cli.terminal import require_host, show, show_json, show_table
 from autoiso.host import sandboxes
 from autoiso.inside import control
@@ -17,7 +17,6 @@ from autoiso.plan.plan import make_plan
 from autoiso.plan.status import report
 from autoiso.policy import targets
 from autoiso.policy.evaluate import Evaluation
-from autoiso.project import resolve
 from autoiso.project.resolve import Location
 from autoiso.rules import hosts
 from autoiso.state.answers import Answers
@@ -28,8 +27,7 @@ lazy from autoiso.keeper import own_mounts
 
 
 def _here() -> Location:
-    resolve.note_collections(resolve.locate(paths.working_dir()))
-    return resolve.locate(paths.working_dir())
+    return locating.of(paths.working_dir())
 
 
 def _in_force(evaluation: Evaluation) -> Evaluation:

@@ -24,7 +24,7 @@ from autoiso.project.resolve import Location
 from autoiso.rules import schema
 from autoiso.rules.parse import parse
 from autoiso.state import checkpoint_places, renames
-from autoiso.state.instances import Instance
+from autoiso.state.instances import Instance, SandboxInfo
 from autoiso.state.tickets import Inputs
 
 
@@ -55,13 +55,18 @@ def budget_for(project: str) -> CheckpointBudget:
     return merger.checkpoints
 
 
+def _overlaps(info: SandboxInfo, project: str) -> bool:
+    return info.can_write(project) or any(paths.is_within(each, project) for each in info.writable)
+
+
 @contextmanager
 def _held_still(project: str) -> Iterator[None]:
     resting.end_all()
+    own = {instance.name for instance in Instance.on_folder(project)}
     with ExitStack() as connections:
         for instance in Instance.all():
             info = instance.info()
-            if info and (info.can_write(project) or any(paths.is_within(each, project) for each in info.writable)):
+            if info and (instance.name in own or _overlaps(info, project)):
                 keeper = KeeperClient.connect(instance.socket)
                 if not keeper or not connections.enter_context(closing(keeper)).ask(HoldStill(), Done, GUARDED_SECONDS):
                     cause = f"a sandbox of {paths.shorten(info.project)} cannot be held still"

@@ -26,7 +26,7 @@ from autoiso.policy.model import Consent
 from autoiso.project import resolve
 from autoiso.rules.keys import Key
 from autoiso.state import approvals, renames
-from autoiso.state.instances import Instance, SandboxInfo, project_lock
+from autoiso.state.instances import Instance, SandboxInfo, inode_of, project_lock
 from autoiso.state.tickets import Ticket
 lazy from autoiso.keeper import shebangs
 lazy from autoiso.keeper.keeper import Keeper
@@ -142,7 +142,11 @@ def _start(plan: Plan, new_id: str) -> tuple[Instance, Keeper]:
         sandbox.wait_until_mounted()
         started = int(process.stat_fields(sandbox.pid)[process.START_TIME])
         of_the_home = plan.home_owner, bool(layers.layered), list(plan.home.entered)
-        instance.save_info(SandboxInfo(project, sandbox.pid, started, plan.writable_roots(), *of_the_home, new_id, {}))
+        instance.save_info(
+            SandboxInfo(
+                project, sandbox.pid, started, plan.writable_roots(), *of_the_home, new_id, {}, inode_of(project)
+            )
+        )
         keeper = Keeper(instance, plan, sandbox, recording, once)
         copier.wait()
         sandbox.wait_until_ready()

@@ -44,6 +44,16 @@ def provide(project: str, common_git_dir: str = "", own_git_dir: str = "") -> Pl
         return _save(place._replace(common_git_dir=common_git_dir, own_git_dir=own_git_dir))
 
 
+def after_move(first: Place, now: str) -> tuple[Place, str]:
+    """The place of a running sandbox's project that has moved, and the name under which its state lies.
+
+    That stays under the first name until `renames.follow` moves it, and for good if another folder takes that name.
+    """
+    if load(now) or os.path.lexists(first.project):
+        return provide(now, first.common_git_dir, first.own_git_dir), now
+    return first._replace(project=now), first.project
+
+
 def _save(place: Place) -> Place:
     if load(place.project) != place:
         fields = {"format": FORMAT} | {name: getattr(place, name) for name in Place._fields[1:]}

@@ -16,6 +16,15 @@ def _folder() -> str:
     return f"{paths.runtime_dir()}/sandboxes"
 
 
+def inode_of(project: str) -> str:
+    """A sandbox's mount keeps that inode from being used again. It is "" if there is no such folder."""
+    try:
+        status = os.stat(project)
+    except OSError:
+        return ""
+    return f"{status.st_dev}:{status.st_ino}"
+
+
 def project_lock(project: str) -> files.Lock:
     """It is held to start a sandbox of the project."""
     return files.Lock(paths.project_dir(project), "start")
@@ -31,6 +40,7 @@ class SandboxInfo(Value):
     from_the_home: list[str]  # These files and folders of the real home have come along.
     sandbox_id: str  # It changes when the sandbox takes on another policy.
     once: dict[str, str]  # By its path, each has the access that is granted until the sandbox ends.
+    inode: str  # By this the project's folder is known after it has moved.
 
     def can_write(self, path: str) -> bool:
         return any(paths.is_within(path, folder) for folder in self.writable)
@@ -55,6 +65,16 @@ class Instance:
     def all(cls, project: str | None = None) -> list[Instance]:
         prefix = "" if project is None else paths.digest(project)
         return [cls(name) for name in files.names(_folder()) if name.startswith(prefix)]
+
+    @classmethod
+    def on_folder(cls, project: str) -> list[Instance]:
+        """The project's own, and those that started before its folder got this name."""
+        own, inode = paths.digest(project), inode_of(project)
+        return [
+            each
+            for each in cls.all()
+            if each.name.startswith(own) or (inode and (info := each.info()) and info.inode == inode)
+        ]
 
     @classmethod
     def with_home_of(cls, owner: str) -> list[SandboxInfo]:
@@ -99,6 +119,7 @@ class Instance:
                 "from_the_home": [],
                 "sandbox_id": "",
                 "once": {},
+                "inode": "",
             }
             info = SandboxInfo(**unsaid | stored)
             fields = process.stat_fields(info.pid)

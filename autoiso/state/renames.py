@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from autoiso.base import files, paths
 from autoiso.linux import libc, walk
-from autoiso.state.journal import Journal
-from autoiso.state.reviews import ReviewQueue
+lazy from autoiso.state.journal import Journal
+lazy from autoiso.state.reviews import ReviewQueue
 
 
 def follow(project: str) -> None:
@@ -18,9 +18,10 @@ def follow(project: str) -> None:
     old = os.fsdecode(files.try_read(record) or b"")
     if old == project:
         return
-    # A folder that has taken the old name keeps the state, and so does a project that already has its own.
-    if old and not os.path.lexists(old) and not files.exists(f"{paths.project_dir(project)}/project"):
-        _move(old, project)
+    with files.Lock(f"{paths.runtime_dir()}/locks", "renames"):
+        # A folder that has taken the old name keeps the state, and so does a project that already has its own.
+        if old and not os.path.lexists(old) and not files.exists(f"{paths.project_dir(project)}/project"):
+            _move(old, project)
     files.write(record, os.fsencode(project), durable=False)
 
 

@@ -108,10 +108,11 @@ def edited(content: bytes, removed: set[str], changed: list[Setting], scratch: s
     return files.read(draft, _MAX_FILE) or b""
 
 
-def is_ancestor(first: str, second: str, git_dir: str, scratch: str) -> bool:
+def is_ancestor(first: str, second: str, git_dir: str, scratch: str, of_parent: bool = False) -> bool:
+    """With `of_parent`, it asks that of the first commit's parent."""
     git = programs.find("git")
     if git is None or not all(re.fullmatch(r"[0-9a-f]{40,64}", name) for name in (first, second)):
         return False
     stand_in = _stand_in(scratch, "sha1" if len(first) == 40 else "sha256")
     env = ISOLATED | {"GIT_DIR": stand_in, "GIT_OBJECT_DIRECTORY": f"{git_dir}/objects"}
-    return programs.output([git, "merge-base", "--is-ancestor", first, second], env) is not None
+    return programs.output([git, "merge-base", "--is-ancestor", first + "^" * of_parent, second], env) is not None
