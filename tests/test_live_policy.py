@@ -25,6 +25,24 @@ def test_a_grant_reaches_an_open_pane_and_stays_out_of_the_repository(world, dat
     assert not pane.works("cat ~/Downloads/x") and not world.works("cat ~/Downloads/x")
 
 
+def test_a_marker_that_is_made_under_an_open_pane_is_read_only_and_ignored(world):
+    pane = world.pane()
+    assert pane.run("touch other; git status --short") == "?? other"
+    world.autoiso("deny", "--yes", ".env*")
+    assert not pane.works("echo '# x' >> .isolate")
+    wait_for(lambda: pane.run("git status --short") == "?? other")
+    pane.run("git clean -qfd")
+    assert world.host("git status --short") == "?? .isolate"
+
+
+def test_a_grant_made_after_a_rename_joins_the_earlier_ones(world, data):
+    world.autoiso("allow", "--yes", data)
+    world.inside("echo kept > ~/note")
+    new = world.app.rename(world.lab / "new")
+    world.autoiso("allow", "--yes", world.write("more/y", "dummy-more").parent, cwd=new)
+    assert world.inside("cat ~/note ~/Downloads/x ~/more/y", cwd=new) == "kept\ndummy-datadummy-more"
+
+
 @pytest.mark.parametrize("granted", ["Downloads/x", "lab/other", "lab", ".config/tool", "a/b/c", "", "../elsewhere"])
 def test_a_live_grant_shows_what_a_new_sandbox_would(world, data, granted):
     world.approve('[files]\ndeny = [".env"]')

@@ -143,6 +143,14 @@ class Guard:
             self.plan, self.masks.view, self.search = earlier
             raise
         new_mounts.remove(self.mounter, removed, plan.view)
+        self._guard_markers(plan.evaluation.location.markers)
+
+    def _guard_markers(self, markers: list[str]) -> None:
+        untracked = self._untracked(markers)
+        self.masks.apply((FREEZE, marker) for marker in untracked)
+        if new := [marker for marker in untracked if marker not in self.views.untracked_markers]:
+            self.views.untracked_markers += new
+            self.views.tell_surroundings()
 
     def _watch_new_folders(self) -> None:
         """What lies there is the person's own, since the sandbox could not write it until now."""
@@ -238,7 +246,7 @@ class Guard:
                     self.host_run.compare(self.journal.places)
                 return self.reviews.notices()
             case GuardMarkers(markers):
-                self.masks.apply((FREEZE, marker) for marker in self._untracked(markers))
+                self._guard_markers(markers)
             case ChangePlan(pickled):
                 self._change_plan(pickled)
             case Rest():

@@ -25,10 +25,11 @@ class ChangePlan(FromHost):
 
 
 class ChangeSurroundings(FromHost):
-    """The guard sends this to the view's server, once the sandbox sees other folders."""
+    """The guard sends this to the view's server, once the sandbox sees other folders or markers."""
 
     pickled_view: bytes
     writable: list[str]
+    untracked_markers: list[str]
 
 
 class Rest(FromHost):

@@ -63,12 +63,15 @@ class Server:
         gc.freeze()
         gc.enable()
         watched = [self.sandbox_ended, self.orders.fileno()]
+        views: list[GitView] = []
         while self.sandbox_ended not in (ready := process.wait_for_any(watched, _IDLE_SECONDS)):
             if not ready:
                 continue
             order, fds = self.orders.receive_with_fds(ServeView, ChangeSurroundings)
             if isinstance(order, ChangeSurroundings):
                 self.mounts, self.journal.writable = pickle.loads(order.pickled_view), order.writable
+                for view in views:
+                    view.exclude(order.untracked_markers)
                 continue
             if not isinstance(order, ServeView):
                 watched.remove(self.orders.fileno())
@@ -76,6 +79,7 @@ class Server:
             device, folder, mount = fds
             known = surroundings._replace(untracked_markers=order.untracked_markers)
             view = GitView(order.git_dir, HeldFolder(folder), store, known)
+            views.append(view)
             helpers.start_thread(SERVER_NAME, partial(_serve, Operations(view, mount, unlinker), device))
 
 

@@ -55,11 +55,14 @@ class GitView:
         # By path and stamp, these files stay on the host though the sandbox has removed them.
         self.removed: dict[str, int] = {}
         self.configs: dict[str, PrivateConfig] = {}
-        # `git stash -u` and `git clean` would fail on an untracked marker, which is read-only.
-        self.excluded = _exclusions(surroundings.untracked_markers, top)
+        self.exclude(surroundings.untracked_markers)
+
+    def exclude(self, untracked_markers: list[str]) -> None:
+        """`git stash -u` and `git clean` would fail on an untracked marker, which is read-only."""
+        self.excluded = _exclusions(untracked_markers, self.top)
         if self.excluded:
             with suppress(OSError):
-                host.make_parents(_EXCLUDE)
+                self.host.make_parents(_EXCLUDE)
 
     def _follow_store(self) -> None:
         """When a project is renamed, its store moves, and the files in it get the names of their new paths."""

@@ -83,7 +83,8 @@ class Views:
 
     def tell_surroundings(self) -> None:
         if self.pid:
-            self.orders.send(ChangeSurroundings(pickle.dumps(self.masks.view), self.journal.writable), seconds=60)
+            order = ChangeSurroundings(pickle.dumps(self.masks.view), self.journal.writable, self.untracked_markers)
+            self.orders.send(order, seconds=60)
 
     def _start_server(self) -> None:
         files.make_private_dirs(folder := paths.private_git_dir(self.journal.project))
