@@ -49,3 +49,9 @@ def test_a_broken_start_up_file_or_a_shell_with_no_hook_is_no_failure(world):
     (world.home / ".zshrc").symlink_to("gone")
     assert results(world)["zsh"] == "missing"
     assert results(world, "tcsh")["tcsh"] == "missing"
+
+
+def test_a_fault_in_the_config_is_named_and_no_shell_is_blamed(world):
+    world.write(".config/autoiso/config.toml", "[checkpoints]\nsize = 5\n")
+    doctor = world.run("autoiso", "doctor")
+    assert doctor.returncode and "config.toml:2" in doctor.stdout and "does not finish" not in doctor.stdout

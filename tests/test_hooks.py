@@ -73,6 +73,13 @@ def test_cd_isolates_and_exit_goes_back(shell):
     shell.go("cd ../lab/app/src", "isolated", "src")
 
 
+def test_a_stopped_sandbox_says_that_the_host_has_the_terminal_again(shell, world):
+    shell.start()
+    shell.go("cd lab/app", "isolated", "app")
+    world.autoiso("stop", "--yes")
+    shell.screen.expect("this one is on the host")
+
+
 def test_a_shell_started_in_the_tree_is_isolated_and_exit_ends_it(shell, world):
     screen = shell.start(world.app, r"\[isolated\]app>")
     assert "[host]" not in screen.transcript

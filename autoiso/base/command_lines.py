@@ -24,6 +24,8 @@ def after_the_cd(line: str, folder: str) -> str | None:
     names_folder = bool(moves) and naming == moves[:1]
     if not (len(moves) == 1 or names_folder) or "||" in moves[0][0]:
         return None
+    if moves[0][0].count("(") > moves[0][0].count(")"):
+        return None  # The rest would start in the middle of a substitution.
     # Otherwise that command may have gone elsewhere, and a later function here.
     later = [each[0] for each in commands[:-1] if each.start() > moves[0].start()]
     return line[moves[0].end() :].strip() if names_folder or not any(map(_SETS_A_VARIABLE.match, later)) else None

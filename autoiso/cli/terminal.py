@@ -80,4 +80,5 @@ def confirm(question: str, yes: bool) -> None:
 
 def require_host(command: str) -> None:
     if paths.is_inside():
-        raise Refusal(f"`autoiso {command}` works only on the host", "In tmux, press the prefix key and then E.")
+        hint = "Run it outside the marked tree, or in tmux press the prefix key and then E."
+        raise Refusal(f"`autoiso {command}` works only on the host", hint)

@@ -17,7 +17,9 @@ from autoiso.bubblewrap import support
 from autoiso.host import comparison, installed_hooks, shells
 from autoiso.launcher import resting
 from autoiso.linux import fuse, landlock, seccomp
+from autoiso.policy.evaluate import Evaluation
 from autoiso.project import programs
+from autoiso.project.resolve import Location
 from autoiso.services.limits import scope
 lazy from autoiso.host import tmux
 
@@ -66,8 +68,10 @@ def _probes() -> dict[str, Callable[[], Finding]]:
 
 
 def examine() -> list[Finding]:
-    findings = []
+    findings: list[Finding] = []
     for check, probe in _probes().items():
+        if check.endswith(" inside") and any(each.check == "sandbox" and each.result is FAILED for each in findings):
+            continue
         try:
             finding = probe()
         except Refusal as refusal:
@@ -126,6 +130,7 @@ def _trial_launch() -> subprocess.CompletedProcess[str] | None:
 
 
 def _sandbox() -> Finding:
+    Evaluation(Location("/", [], ""), [])  # The trial has a home of its own, so it reads no config.toml.
     launch = _trial_launch()
     if launch is None:
         fix = "Look for a mount that hangs, such as a network file system, and try again."

@@ -15,7 +15,8 @@ def check(folder: str, project: str) -> str:
     real = paths.real(folder)
     marked = resolve.marked_folders(real)
     if not marked and resolve.could_be_planted(real):
-        raise Refusal(f"{paths.shorten(real)} is not marked, and a sandbox can write to it")
+        way_back = "if none does any more, see `autoiso forget --writable`"
+        raise Refusal(f"{paths.shorten(real)} is not marked, and a sandbox can write to it; {way_back}")
     if marked and project and paths.is_within(real, project) and resolve.locate(real, marked).is_off:
         raise Refusal(f"{paths.shorten(real)} is off, and this sandbox can write to it")
     return real

@@ -61,7 +61,11 @@ def _enter(occasion: str, shell_pid: int, login: bool, start: Starter) -> tuple[
             if step != refused.RETRY:
                 return (0, _STAY) if step == refused.BYPASS else (errors.REFUSED, "")
         else:
-            return (0, f"{os.getcwd()}/.") if status is None else (status, "")
+            if status is None:
+                return 0, f"{os.getcwd()}/."
+            if occasion != "start":  # `autoiso stop` or a program may have ended that shell, unseen.
+                errors.say("the isolated shell has ended; this one is on the host")
+            return status, ""
 
 
 def _is_isolated(cwd: str) -> bool:

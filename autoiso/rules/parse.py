@@ -96,7 +96,10 @@ class _Reader:
                 raise self._error(place, f'unknown key "keys.{name}.{field}"', hint)
             is_list = shape.item and isinstance(value, list) and value and all(map(shape.item.accepts, value))
             if not is_list and not any(type(value) is type(word) and value == word for word in shape.words):
-                raise self._error(place, f"keys.{name}.{field} cannot be {_show(value)}", f"Give {shape.expected}.")
+                fault = f"be {_show(value)}"
+                if shape.item and isinstance(value, list) and value:
+                    fault = f"hold {_show(next(each for each in value if not shape.item.accepts(each)))}"
+                raise self._error(place, f"keys.{name}.{field} cannot {fault}", f"Give {shape.expected}.")
         words = (
             name,
             str(fields.get("allow", "")).lower(),
@@ -147,5 +150,5 @@ class _Reader:
 
 def _show(value: Any) -> str:
     if isinstance(value, dict | list):
-        return "a table" if isinstance(value, dict) else "a list"
+        return "a table" if isinstance(value, dict) else "a list" if value else "an empty list"
     return f'"{value[:60]}"' if isinstance(value, str) else str(value).lower()

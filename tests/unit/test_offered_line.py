@@ -10,6 +10,7 @@ from autoiso.base.command_lines import after_the_cd, with_auto_isolate
         ("export KEY='dummy; cd x'; true; cd app", ""),
         ("KEY=dummy true && cd 'a;b' && make", "make"),
         ("cd /tmp; export KEY=dummy; cd app", None),
+        ("echo (cd app; echo x)", None),
         ("true; export KEY=dummy; to_project", None),
         ("cd /tmp; export KEY=dummy; to_project", None),
         ("cd app; export MODE=dev; make", "export MODE=dev; make"),

@@ -111,7 +111,8 @@ class GitLogins:
         question = OpenQuestion("push", subject, [f"Let this sandbox {subject}?"], {ONCE: "this one push"})
         if not questions.has_somebody() or questions.wait(questions.file(question)) != ONCE:
             self.context.log.add("git", REFUSED, remote.url, f"{action} it: not approved")
-            reason = f"to {subject} needs your yes, in a pane with a terminal"
+            lack = "and did not get it" if questions.has_somebody() else "in a pane with a terminal"
+            reason = f"to {subject} needs your yes, {lack}"
             questions.say(reason)  # git shows nothing of a refusal but its number.
             raise Refused(reason)
 

@@ -22,7 +22,7 @@ def _write_order(call: Call, origin: Row, folder: str, variables: dict[str, str]
     if len(call.context.panes.all()) >= MAX_PANES:
         raise Refusal(f"a sandbox may have {MAX_PANES} panes")
     command = call.words[0] if len(call.words) == 1 else shlex.join(call.words)
-    folder = os.path.join(call.client.cwd, call.expand(folder, origin))
+    folder = os.path.join(call.client.cwd, call.expand(folder, origin)).rstrip("/") or "/"
     given = {name: value for name, _, value in (each.partition("=") for each in call.settings) if name}
     variables = call.memory.variables | given | variables
     order = Order(call.context.instance.ticket, origin.joined.cwd, origin.joined.flags, folder, command, variables)
