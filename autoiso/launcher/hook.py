@@ -64,6 +64,8 @@ def _enter(occasion: str, shell_pid: int, login: bool, start: Starter) -> tuple[
             if status is None:
                 return 0, f"{os.getcwd()}/."
             if occasion != "start":  # `autoiso stop` or a program may have ended that shell, unseen.
+                if status > 128:  # A shell that a signal has ended leaves the cursor after its prompt.
+                    os.write(2, b"\n")
                 errors.say("the isolated shell has ended; this one is on the host")
             return status, ""
 
