@@ -31,7 +31,7 @@ def walls(world):
         world.autoiso("allow", "--yes", "--once", world.write(f"data/{next(folders)}/file").parent)
 
     def popup():
-        asker = world.start("auto-isolate", "python3", "-c", ASK.format(site=SITE))
+        asker = world.start("auto-isolate", PYTHON, "-c", ASK.format(site=SITE))
         asker.stdout.readline()
         started = time.perf_counter()
         while "asks (" not in tmux.client.text():
