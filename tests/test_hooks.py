@@ -141,8 +141,8 @@ def test_a_subshell_that_enters_the_tree_ends_there(shell, world):
     shell.start()
     shell.screen.type("echo (cd lab/app && touch ~/ran)" if shell.name == "fish" else "(cd lab/app && touch ~/ran)")
     if shell.name == "fish":  # It has no subshells: the cd counts.
+        shell.screen.expect("anything else on that line is not run")
         shell.screen.expect(r"\[isolated\]app>")
-        shell.screen.expect("ran")
         shell.go("\x15exit", "host", "~")
     else:
         shell.screen.expect("this subshell ends here")
