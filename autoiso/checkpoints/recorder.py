@@ -28,6 +28,7 @@ _CHANGES = (
     inotify.APPEARED | inotify.DELETE | inotify.MOVED_FROM | inotify.MODIFY | inotify.ATTRIB | inotify.CLOSE_WRITE
 )
 _QUIET_SECONDS, _LATEST_SECONDS = 2, 60
+_LOOK_SECONDS = 0.25  # An event has no time, so a checkpoint can be late by this much.
 _MANY = 10
 
 
@@ -89,7 +90,7 @@ class Recorder:
         self.loop = Loop()
         self.open: dict[int, _Open] = {}
         self.newest: Checkpoint | None = None
-        self.changing_since = self.told_progress = 0.0
+        self.changing_since = self.last_change = self.told_progress = 0.0
         self.trouble = ""
         self.is_resting = False
         if timeline and self.watch:
@@ -215,16 +216,19 @@ class Recorder:
         """Until the project is quiet, the kernel gathers the events, and a build does not wake this for each."""
         assert self.watch
         self.loop.remove(self.watch.watcher.fileno())
-        self.changing_since = time.monotonic()
+        self.changing_since = self.last_change = time.monotonic()
         self.watch.notice()
-        self.loop.later(_QUIET_SECONDS, self._when_quiet)
+        self.loop.later(_LOOK_SECONDS, self._when_quiet)
 
     def _when_quiet(self) -> None:
         assert self.watch and self.timeline
         if self.is_resting:
             return  # These are the person's changes, and the next run's checkpoint has them.
-        if self.watch.notice() and time.monotonic() - self.changing_since < _LATEST_SECONDS:
-            self.loop.later(_QUIET_SECONDS, self._when_quiet)
+        now = time.monotonic()
+        if self.watch.notice():
+            self.last_change = now
+        if now - self.last_change < _QUIET_SECONDS and now - self.changing_since < _LATEST_SECONDS:
+            self.loop.later(_LOOK_SECONDS, self._when_quiet)
             return
         earlier, trouble = self.newest, self.trouble
         checkpoint = self._take(Kind.LATER)
