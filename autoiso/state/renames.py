@@ -18,10 +18,11 @@ def follow(project: str) -> None:
     old = os.fsdecode(files.try_read(record) or b"")
     if old == project:
         return
-    with files.Lock(f"{paths.runtime_dir()}/locks", "renames"):
-        # A folder that has taken the old name keeps the state, and so does a project that already has its own.
-        if old and not os.path.lexists(old) and not files.exists(f"{paths.project_dir(project)}/project"):
-            _move(old, project)
+    if old:
+        with files.Lock(f"{paths.runtime_dir()}/locks", "renames"):
+            # A folder that has taken the old name keeps the state, and so does a project that already has its own.
+            if not os.path.lexists(old) and not files.exists(f"{paths.project_dir(project)}/project"):
+                _move(old, project)
     files.write(record, os.fsencode(project), durable=False)
 
 
