@@ -29,7 +29,7 @@ def test_a_marker_that_is_made_under_an_open_pane_is_read_only_and_ignored(world
     pane = world.pane()
     assert pane.run("touch other; git status --short") == "?? other"
     world.autoiso("deny", "--yes", ".env*")
-    assert not pane.works("echo '# x' >> .isolate")
+    assert pane.works("echo '# x' >> other") and not pane.works("echo '# x' >> .isolate")
     wait_for(lambda: pane.run("git status --short") == "?? other")
     pane.run("git clean -qfd")
     assert world.host("git status --short") == "?? .isolate"
