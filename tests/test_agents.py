@@ -131,7 +131,7 @@ def test_a_login_is_per_project_unless_shared(world):
     app, other = world.pane(), world.pane(cwd=world.lab / "other")
     assert other.run(f"cat {login}") == "first" and not other.works("cat ~/.claude/settings.json")
     other.run(f"echo refreshed > ~/.claude/new; mv ~/.claude/new {login}")
-    wait_for(lambda: app.run(f"cat {login}") == "refreshed")
+    wait_for(lambda: app.status(f"cat {login}") == (0, "refreshed"))
     app.run(f"ln -s ~/.ssh/id_ed25519 ~/.claude/new; mv ~/.claude/new {login}")
     world.inside("true")
     assert other.run(f"cat {login}") == "refreshed"

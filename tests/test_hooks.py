@@ -6,7 +6,7 @@ import time
 
 import pytest
 from screens import PROMPT
-from world import KEY, PROGRAMS, wait_for
+from world import KEY, PROGRAMS, text_so_far, wait_for
 
 STARTUP = {"bash": ".bashrc", "zsh": ".zshrc", "fish": ".config/fish/config.fish"}
 PROMPTS = {
@@ -134,7 +134,7 @@ def test_the_line_is_offered_inside(shell, world):
     screen.expect("> made")
     assert not (world.app / "made").exists()
     screen.type("")
-    wait_for(lambda: (world.app / "made").exists() and (world.app / "made").read_text() == "isolated\n", screen.drain)
+    wait_for(lambda: text_so_far(world.app / "made") == "isolated\n", screen.drain)
 
 
 def test_a_subshell_that_enters_the_tree_ends_there(shell, world):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 from test_network import EVERYWHERE, expected, without
-from world import wait_for
+from world import text_so_far, wait_for
 
 
 def test_with_nobody_to_ask_only_the_internet_is_open(world, net):
@@ -40,9 +40,9 @@ def test_the_terminal_asks_and_the_sandbox_neither_reads_nor_draws(world, net, a
     assert "drawn" not in shell.drain()
     shell.type("once")
     shell.expect("drawn")
-    wait_for(lambda: (world.app / "got").read_text() == "host")
+    wait_for(lambda: text_so_far(world.app / "got") == "host")
     shell.type("later")
-    wait_for(lambda: (world.app / "typed").read_text() == "later\n")
+    wait_for(lambda: text_so_far(world.app / "typed") == "later\n")
 
 
 def test_the_question_names_the_program(world, net, terminal):

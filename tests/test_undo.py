@@ -180,12 +180,12 @@ def test_inside_there_is_no_denied_file_nothing_earlier_and_no_undo_unasked(worl
 def test_checkpoints_follow_a_project_that_moves_under_an_open_pane(world, moved):
     pane = world.pane()
     pane.run("echo one > one")
-    wait_for(lambda: len(world.json("checkpoints")) == 2)
+    world.await_checkpoints(2)
     (world.home / moved).rename(world.home / f"{moved}2")
     new = world.home / f"{moved}2" / world.app.relative_to(world.home / moved)
     assert "none yet" not in world.autoiso("status", cwd=new)
     pane.run("echo idea > idea")
-    wait_for(lambda: len(world.json("checkpoints", cwd=new)) == 3)
+    world.await_checkpoints(3, cwd=new)
     pane.run("rm idea")
     world.autoiso("undo", "--yes", cwd=new)
     assert pane.run("cat one idea").split() == ["one", "idea"]
@@ -239,8 +239,9 @@ def test_an_amended_commit_is_no_loss(world):
 def test_the_end_of_a_shell_offers_to_undo_only_its_last_loss(world, terminal):
     world.host("git commit -q --allow-empty -m two")
     shell = terminal("auto-isolate", "bash")
+    world.await_checkpoints(1)
     shell.type("echo work > file")
-    wait_for(lambda: len(world.json("checkpoints")) == 2)
+    world.await_checkpoints(2)
     shell.type("git reset -q HEAD~; exit")
     shell.expect("`autoiso undo 2` takes that back")
 
@@ -326,7 +327,7 @@ def test_the_log_has_each_run(world):
 
 def test_the_tmux_menu_undoes(world, tmux):
     pane = tmux.start().prompt()
-    wait_for(lambda: world.run("autoiso", "checkpoints").stdout.count("\n") == 2)
+    world.await_checkpoints(1)
     pane.run("rm -r src")
     tmux.client.keys("C-b", "A")
     tmux.client.expect("Undo")

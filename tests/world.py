@@ -32,6 +32,14 @@ def wait_for(condition, describe=lambda: "", seconds=PATIENCE):
     return result
 
 
+def text_so_far(path):
+    """For waiting on a file, which may not have been made yet."""
+    try:
+        return path.read_text()
+    except FileNotFoundError:
+        return ""
+
+
 def is_alive(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
@@ -183,6 +191,14 @@ class World:
 
     def json(self, *arguments, **options):
         return json.loads(self.autoiso(*arguments, "--json", **options))
+
+    def await_checkpoints(self, count, **options):
+        """An interactive shell does not wait for its first checkpoint, and until that is taken the list is refused."""
+
+        def listed():
+            return self.run("autoiso", "checkpoints", "--json", **options)
+
+        wait_for(lambda: len(json.loads(listed().stdout or "[]")) == count, listed)
 
     def approve(self, policy, marker=None):
         marker = self.write(marker or self.marker, policy)
