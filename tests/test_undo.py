@@ -203,7 +203,8 @@ def test_a_moved_project_stays_out_of_the_history_of_a_folder_that_takes_its_nam
     (aside / "idea").unlink()
     world.autoiso("undo", "--yes", cwd=aside)
     assert (aside / "idea").exists()
-    assert "idea" not in world.autoiso("diff", "--stat")
+    world.inside("true")
+    assert "idea" not in world.autoiso("diff", "--stat", "1")
 
 
 def test_no_checkpoint_is_taken_of_a_deleted_project(world):

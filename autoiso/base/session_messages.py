@@ -93,6 +93,12 @@ class Crashed(FromSandbox):
     traceback: str
 
 
+class Moved(FromHost):
+    """The guard sends this to the keeper unasked, and the keeper to each launcher."""
+
+    folders: dict[str, str]  # By the path that it had until now, each granted folder has its present one.
+
+
 class Ask(FromHost):
     """The keeper has a launcher put a question to the person on the real terminal."""
 

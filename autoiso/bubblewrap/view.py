@@ -6,6 +6,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from autoiso.base import paths
+from autoiso.base.errors import Refusal
+from autoiso.base.moves import Move
 from autoiso.project.links import Trail
 from autoiso.state.private_files import PrivateFile
 
@@ -71,6 +73,25 @@ class View:
             self.add_links(trail, origin)
             if not self.shows_host(trail.real) and trail.real not in self.by_path:
                 self.expose(trail, Kind.READ_ONLY, origin)
+
+    def after(self, move: Move) -> View:
+        """The same mounts, once the host has moved folders. One that lies in a granted folder moves inside too."""
+        view, placed = View(), {"/": ""}
+        for path in sorted(self.by_path.keys() - {"/"}, key=len):
+            mount, holder = self.by_path[path], self.under(path)
+            below = path[len(holder.path.rstrip("/")) :]
+            if holder.kind in HOST_KINDS:
+                point, top = move(holder.source + below), move(holder.source)
+                if not paths.is_within(point, top):
+                    raise Refusal(f"{paths.shorten(path)} has left {paths.shorten(holder.path)}, which is granted too")
+                below = point[len(top) :]
+            placed[path] = placed[holder.path] + below
+            view.add(
+                mount._replace(
+                    path=placed[path], source=move(mount.source) if mount.kind in HOST_KINDS else mount.source
+                )
+            )
+        return view
 
     def at(self, path: str) -> Mount:
         """The mount that decides what is at `path`."""

@@ -168,7 +168,7 @@ def undo(words: Words = None, run: OfRun = False, yes: Yes = False) -> None:
             show("No checkpoint differs from now, so there is nothing to undo.")
             return
         show(f"Back to {_title(found['checkpoint'])}:", "cyan")
-        is_idle = not sandboxes.on_folder(timeline.store.place.project)
+        is_idle = not sandboxes.running(timeline.store.place.project)
         own = timeline.changed_between_runs(found["checkpoint"]["id"], is_idle)
         listed = _git_lines(found, is_undo=True)
         for file in sorted(found["files"], key=lambda each: each["path"] not in own):

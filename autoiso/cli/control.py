@@ -130,7 +130,7 @@ def stop(
     if every:
         running = sandboxes.running(None, with_resting=True)
     else:
-        running = sandboxes.on_folder(resolve.locate(paths.working_dir()).project, with_resting=True)
+        running = sandboxes.running(resolve.locate(paths.working_dir()).project, with_resting=True)
     if not running:
         show("No sandbox is running." if every else "This project has no running sandbox.")
         return

@@ -6,10 +6,10 @@ import typer
 
 from autoiso.base import paths
 from autoiso.base.errors import Refusal
+from autoiso.cli import locating
 from autoiso.cli.options import Json
 from autoiso.cli.terminal import ask, can_ask, require_host, show, show_json
 from autoiso.host import review as reviewing
-from autoiso.project import resolve
 from autoiso.state import reviews
 from autoiso.state.reviews import Item, ReviewQueue
 
@@ -28,7 +28,7 @@ def review(
 ) -> None:
     """See what was set aside, and what changed that the host would run; accept or revert each."""
     require_host("review")
-    pending = reviewing.pending(resolve.locate(paths.working_dir()))
+    pending = reviewing.pending(locating.of(paths.working_dir()))
     if accept or revert:
         _decide_by_id(pending, dict.fromkeys(revert or (), False) | dict.fromkeys(accept or (), True))
     elif as_json:

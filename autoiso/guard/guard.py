@@ -10,13 +10,16 @@ lazy import pickle
 from autoiso.base import errors, paths
 from autoiso.base.errors import Refusal, unsupported_policy
 from autoiso.base.keeper_messages import HoldStill, Sweep
+from autoiso.base.moves import Move
 from autoiso.base.pane_messages import Done, Refused
+from autoiso.base.session_messages import Moved
 from autoiso.base.wire import Channel, FromHost
 from autoiso.bubblewrap.view import Kind
 from autoiso.guard import last_sweep
 from autoiso.guard.git import sweep, tool
 from autoiso.guard.git.views import Views
 from autoiso.guard.git.watch import LiveSweep
+from autoiso.guard.granted_folders import GrantedFolders
 from autoiso.guard.host_run import HostRun
 from autoiso.guard.logins import SharedLogins
 from autoiso.guard.masks import FREEZE, HIDE, PIN, Masks
@@ -51,6 +54,7 @@ lazy from autoiso.guard import new_mounts
 
 _MORE_WATCHES = "Raise the limit: sudo sysctl fs.inotify.max_user_watches=1048576"
 _POLL_SECONDS = 1
+_MAY_HAVE_MOVED = inotify.MOVE_SELF | inotify.OVERFLOW
 _LOOK_AT_EVERYTHING = [inotify.Event("", "", inotify.OVERFLOW)]
 
 
@@ -73,11 +77,13 @@ class Guard:
         self.loop = Loop()
         self.watcher = Watcher()
         self.mounter = Mounter(handles)
-        self.project = HeldFolder(os.open(journal.project, os.O_PATH)) if journal.project else None
+        self.folders = GrantedFolders(self.watcher)
         self.masks = Masks(plan.view, self.mounter, self.watcher)
-        self.search = Search(plan, self.masks)
+        self.search = Search(plan, self.masks, Move({}))
         self.views = Views(journal, scratch, self.masks, self.loop, sandbox_ended)
-        self.git = LiveSweep(self.views, on_git_config, self._on_tampering)
+        self.on_git_config = on_git_config
+        self.git = LiveSweep(self.views, self._on_git_config, self._on_tampering)
+        self.views.secure = self._secure
         self.pause = Pause(handles.root, self.loop)
         self.host_run = HostRun(journal)
         self.logins = SharedLogins(plan, self.watcher)
@@ -105,6 +111,7 @@ class Guard:
         )
         if own_resolver:
             self.masks.supply("/etc/resolv.conf", f"{paths.INSIDE_SERVICES}/resolv.conf")
+        self.folders.hold(plan)
         last_sweep.after_crashes(plan.location.project, self.scratch)
         # The views come first, so that the masks lie over them.
         self._start_watching_git()
@@ -131,9 +138,11 @@ class Guard:
         self.search.start()
 
     def _change_plan(self, pickled: bytes) -> None:
+        if self.folders.since_start:
+            raise Refusal("a folder that it uses has been moved")
         plan, added, removed, _ = pickle.loads(pickled)
         earlier = self.plan, self.masks.view, self.search
-        self.plan, self.masks.view, self.search = plan, plan.view, Search(plan, self.masks)
+        self.plan, self.masks.view, self.search = plan, plan.view, Search(plan, self.masks, Move({}))
         try:
             with new_mounts.NewMounts(self.mounter, plan.view, added).staged():
                 self._watch_new_folders()
@@ -143,6 +152,7 @@ class Guard:
             self.plan, self.masks.view, self.search = earlier
             raise
         new_mounts.remove(self.mounter, removed, plan.view)
+        self.folders.hold(plan)
         self._guard_markers(plan.evaluation.location.markers)
 
     def _guard_markers(self, markers: list[str]) -> None:
@@ -199,6 +209,17 @@ class Guard:
         self.loop.add(self.keeper.fileno(), self._hear)
         self.loop.run()
 
+    def _on_git_config(self) -> None:
+        if self.journal.project == self.plan.location.project:
+            self.on_git_config()
+        else:  # The services know the project only by its first path.
+            last_sweep.distrust_new_remotes(self.journal.project)
+
+    def _secure(self, git_dir: str, names: list[str]) -> None:
+        """The view's server names a git directory by its present path, perhaps before the event of a move is read."""
+        self._follow_moves()
+        self.git.secure(git_dir, names)
+
     def _on_tampering(self, cause: str, moved_git_dir: str) -> None:
         if self.loop.running and not self.pause.is_on:
             self.pause.begin()
@@ -212,7 +233,7 @@ class Guard:
             Rest, Wake, ChangePlan, PaneOpened, PaneClosed, GuardMarkers, Sweep, HoldStill, Resume, PutBack, Finish
         )
         if message is None:
-            Log(self.plan.location.project).add("helper", FAILED, "autoiso-keeper", "it died; open panes go on")
+            Log(self.journal.project).add("helper", FAILED, "autoiso-keeper", "it died; open panes go on")
             self.loop.remove(keeper.fileno())
             self.loop.add(self.sandbox_ended, self._finish)
             return
@@ -275,8 +296,7 @@ class Guard:
 
     def _rest(self) -> list[str]:
         """It makes the sweep of a sandbox that ends, and leaves the rest of a large tree for idle moments."""
-        has_moved = self.project is not None and self.project.path != self.journal.project
-        if has_moved or self.polling or self.git.lacking or not self._has_views_from_the_start():
+        if self.folders.since_start or self.polling or self.git.lacking or not self._has_views_from_the_start():
             raise Refusal("the sandbox differs from a new one")
         self.masks.follow_renames()
         self.is_resting = True
@@ -315,6 +335,8 @@ class Guard:
         if self.is_resting:
             self._handle_at_rest(events)
             return
+        if any(event.mask & _MAY_HAVE_MOVED for event in events) and self._follow_moves():
+            events = [*events, *_LOOK_AT_EVERYTHING]  # Those that were read meanwhile have the former paths.
         for part in (self.masks, self.search, self.git, self.logins):
             self._carefully(partial(part.on_events, events))
         if self.git.due:
@@ -322,7 +344,7 @@ class Guard:
 
     def _handle_at_rest(self, events: list[inotify.Event]) -> None:
         """What the host does to a repository's layout or config is for a new sandbox to learn."""
-        if self.git.is_disturbed_by(events) or self.polling:
+        if self.git.is_disturbed_by(events) or self.polling or any(event.mask & _MAY_HAVE_MOVED for event in events):
             self.is_disturbed = True
             process.kill(self.sandbox_ended, seconds=0)
             return
@@ -373,9 +395,9 @@ class Guard:
             self.keeper.send(Done([]))
             return
         self._settle()
+        self._follow_moves()
         self.masks.follow_renames()
-        self.git.on_config()
-        self._follow_rename()
+        self._on_git_config()
         scratch = f"{paths.runtime_dir()}/sweeps/{self.journal.name}"  # The keeper is about to remove the usual one.
         steps = last_sweep.steps(self.journal, scratch)
         is_done = next(steps, True)
@@ -389,18 +411,28 @@ class Guard:
             self.journal.remove()
         walk.remove_tree(scratch)
 
-    def _follow_rename(self) -> None:
-        """The views hold their folders open, but the last sweep goes by path."""
-        now = self.project.path if self.project else ""
-        if now != self.journal.project and os.path.isdir(now):
-            self.journal.remove()
-            renames.follow(now)
-            self.journal.relocate(now)
-            self.reviews = ReviewQueue(now)
+    def _follow_moves(self) -> bool:
+        """The guard knows the host's files by path. Returns whether a granted folder has got another."""
+        if not (move := self.folders.take_move()):
+            return False
+        try:
+            renames.follow_running(self.journal, move)
+            self.keeper.send(Moved(move.folders))
+            self.reviews = self.host_run.reviews = self.git.ledger = ReviewQueue(self.journal.project)
+            self.announced = 0
+            self.masks.relocate(move)
+            self.search = Search(self.plan, self.masks, self.folders.since_start)
+            self.search.start()
+            self.git.relocate(move)
+        except (Refusal, OSError) as error:
+            cause = f"a moved folder could not be guarded, so the sandbox ended: {errors.as_refusal(error).cause}"
+            Log(self.journal.project).add("helper", FAILED, "autoiso-guard", cause)
+            process.kill(self.sandbox_ended, seconds=0)
+        return True
 
     def _untracked(self, markers: list[str]) -> list[str]:
         """A checkout must be able to change a tracked marker. The ratchet covers that one."""
-        project = self.plan.location.project
+        project = self.journal.project
         own = {marker for marker in markers if project and paths.is_within(marker, project)}
         tracked = tool.tracked_among(project, own, self.scratch) if own and repository.is_root(project) else []
         return [marker for marker in markers if marker not in tracked]

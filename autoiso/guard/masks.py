@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from autoiso.base import paths
 from autoiso.base.errors import unsupported_policy
+from autoiso.base.moves import Move
 from autoiso.bubblewrap.view import HOST_KINDS, Kind, View
 from autoiso.guard.mounter import Mounter
 from autoiso.guard.watching import Triggers, Watcher
@@ -72,6 +73,14 @@ class Masks:
 
     def renew(self) -> None:
         self.apply(self.rules_within("/"))
+
+    def relocate(self, move: Move) -> None:
+        """A rule goes along with its folder, and also stays for whatever may take that folder's place."""
+        self.view = self.view.after(move)
+        rules = self.triggers.take_all()
+        self.apply(rules | {(action, move(path)) for action, path in rules})
+        for path, source in self.supplied.items():
+            self.supply(path, source)
 
     def supply(self, path: str, source: str) -> None:
         """Keep a file of the sandbox's over one of the host's."""

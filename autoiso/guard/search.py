@@ -4,6 +4,7 @@ import os
 
 from autoiso.base import paths
 from autoiso.base.errors import unsupported_policy
+from autoiso.base.moves import Move
 from autoiso.guard.masks import HIDE, Masks
 from autoiso.linux import inotify, walk
 from autoiso.linux.inotify import Event
@@ -14,13 +15,20 @@ MAX_ENTRIES = walk.MAX_ENTRIES
 
 
 class Search:
-    def __init__(self, plan: Plan, masks: Masks) -> None:
+    def __init__(self, plan: Plan, masks: Masks, move: Move) -> None:
+        """After a move, a file is judged by the path that it had when the plan was made."""
         self.masks = masks
+        self.in_plan = move.backward() if move else Move({})
         self.plan = plan
         searches = [*each.searches() for each in plan.policy.pattern_lists]
         self.candidates = patterns.name_filter(searches)
         self.granted = plan.granted_roots
-        self.tops = plan.search_tops(searches)
+        tops = plan.search_tops(searches)
+        moved = [folder for folder in move.folders if move(folder) != folder]
+        self.tops = {
+            *map(move, tops),
+            *(move(each) for each in moved if any(paths.is_within(each, top) for top in tops)),
+        }
         self.walked: set[str] = set()
         self.unsearched: set[str] = set()
         self.has_hidden = False
@@ -57,7 +65,7 @@ class Search:
             if not event.mask & inotify.APPEARED or event.name == ".git":
                 continue
             if event.folder in self.walked:
-                if event.mask & inotify.IS_DIR or self.candidates(event.folder, [event.name]):
+                if event.mask & inotify.IS_DIR or self.candidates(self.in_plan(event.folder), [event.name]):
                     self._visit(event.path, rules)
             elif any(paths.is_within(top, event.path) for top in self.tops):
                 self.start()
@@ -65,8 +73,8 @@ class Search:
 
     def _judge(self, path: str, is_folder: bool, rules: list[tuple[str, str]]) -> bool:
         """Returns False if nothing below it needs a look."""
-        root = self.granted.root_for(path)
-        actions = self.plan.rules_at(path, is_folder, root)
+        planned = self.in_plan(path)
+        actions = self.plan.rules_at(planned, is_folder, self.granted.root_for(planned))
         rules += [(action, path) for action in actions]
         self.has_hidden |= HIDE in actions
         return HIDE not in actions
@@ -82,7 +90,7 @@ class Search:
                     self.unsearched.add(folder.path)
                 names = folder.entries
                 names.pop(".git", None)
-                for name in self.candidates(folder.path, list(names)):
+                for name in self.candidates(self.in_plan(folder.path), list(names)):
                     if name in names and not self._judge(f"{folder.path}/{name}", names[name], rules):
                         del names[name]
         except walk.TooLarge:

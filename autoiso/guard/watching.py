@@ -37,6 +37,12 @@ class Triggers[Token]:
                 self.watched[folder] = mask | self.watched.get(folder, 0)
             self.tokens.setdefault(step, set()).add(token)
 
+    def take_all(self) -> set[Token]:
+        """The caller adds their paths again."""
+        tokens = {*each for each in self.tokens.values()}
+        self.tokens, self.watched = {}, {}
+        return tokens
+
     def fired(self, events: list[Event]) -> set[Token]:
         """Whoever handles a token adds its path again, which renews the watches."""
         hit = {event.path for event in events if event.mask & self.mask} & self.tokens.keys()

@@ -57,17 +57,8 @@ class RunningSandbox(Value):
 
 
 def running(project: str | None, with_resting: bool = False) -> list[RunningSandbox]:
-    return _described(Instance.all(project), with_resting)
-
-
-def on_folder(project: str, with_resting: bool = False) -> list[RunningSandbox]:
-    """These include the sandboxes that started before the project was renamed."""
-    return _described(Instance.on_folder(project), with_resting)
-
-
-def _described(instances: list[Instance], with_resting: bool) -> list[RunningSandbox]:
     found = []
-    for instance in instances:
+    for instance in Instance.all(project):
         if (with_resting or not instance.is_resting) and (info := instance.info()):
             try:
                 listed = keeper_client.ask(instance.socket, ListPanes(), PaneList)

@@ -62,7 +62,7 @@ def _overlaps(info: SandboxInfo, project: str) -> bool:
 @contextmanager
 def _held_still(project: str) -> Iterator[None]:
     resting.end_all()
-    own = {instance.name for instance in Instance.on_folder(project)}
+    own = {instance.name for instance in Instance.all(project)}
     with ExitStack() as connections:
         for instance in Instance.all():
             info = instance.info()

@@ -9,7 +9,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from autoiso.base.errors import Refusal
+from autoiso.base.moves import Move
 from autoiso.base.pane_messages import Done, Refused
+from autoiso.base.session_messages import Moved
 from autoiso.base.wire import Channel, FromHost
 from autoiso.guard import last_sweep
 from autoiso.guard.guard import Guard
@@ -39,12 +41,16 @@ class _Pending(NamedTuple):
 
 
 class GuardProcess:
-    def __init__(self, context: Context, sandbox: Sandbox, on_git_config: Callable[[], None]) -> None:
+    def __init__(
+        self, context: Context, sandbox: Sandbox, on_git_config: Callable[[], None], on_move: Callable[[Moved], None]
+    ) -> None:
         """Returns once every mask is in place."""
         self.context = context
         self.loop = context.loop
         self.sandbox = sandbox
         self.on_git_config = on_git_config
+        self.on_move = on_move
+        self.has_moved = False
         self.journal = Journal(context.plan.location.project, context.instance.name)
         self.journal_lock = self.journal.lock() or 0
         self.handles = Handles(sandbox.root, sandbox.namespaces["mnt"])
@@ -103,23 +109,34 @@ class GuardProcess:
 
     def _wait(self, seconds: float) -> Done | Refused | None:
         while process.wait_for_answer(self.channel.fileno(), self.pid, seconds):
-            reply = self.channel.receive(Done, Refused, Paused)
-            if not isinstance(reply, Paused):
+            reply = self.channel.receive(Done, Refused, Paused, Moved)
+            if isinstance(reply, Moved):
+                self._follow(reply)
+            elif not isinstance(reply, Paused):
                 return reply if isinstance(reply, Done | Refused) else None
         return None
 
     def _hear(self) -> None:
         if not process.wait_readable(self.channel.fileno(), 0):
             return  # `ask_and_wait` has taken the message.
-        reply = self.channel.receive(Done, Refused, Paused)
+        reply = self.channel.receive(Done, Refused, Paused, Moved)
         if isinstance(reply, Paused):
             self.tampering.ask(reply)
+            return
+        if isinstance(reply, Moved):
+            self._follow(reply)
             return
         if not isinstance(reply, Done | Refused) or not self.pending:
             self._replace()
             return
         self.deadline = time.monotonic() + _ANSWER_SECONDS
         self.pending.popleft().on_reply(reply)
+
+    def _follow(self, moved: Moved) -> None:
+        self.has_moved = True
+        self.journal.relocate(Move(moved.folders))
+        self.context.rename_project(self.journal.project)
+        self.on_move(moved)
 
     def _replace_if_stopped(self) -> None:
         """A stopped guard would not hide the next file that the host saves."""
@@ -145,7 +162,7 @@ class GuardProcess:
     def _replace(self) -> None:
         self._end_guard()
         self.context.log.add("helper", FAILED, _NAME, "it died or hung, and was replaced")
-        if self.is_resting:
+        if self.is_resting or self.has_moved:  # A new guard would look for the folders where the plan has them.
             self.sandbox.kill()
             return
         unanswered, self.pending = self.pending, deque()

@@ -73,7 +73,6 @@ class Keeper:
         self.recording = recording
         self.first_notices = first_notices  # Only the first pane is shown these.
         self.instance = instance
-        self.project = plan.location.project
         self.sandbox = sandbox
         self.loop = Loop()
         self.panes = Panes(instance.first_sandbox_id)
@@ -84,7 +83,7 @@ class Keeper:
         self.services = [service(self.context) for service in SERVICES]
         for service in self.services:
             service.start()
-        self.guard = GuardProcess(self.context, sandbox, self._on_git_config)
+        self.guard = GuardProcess(self.context, sandbox, self._on_git_config, self.panes.tell_of_move)
         for service in self.services:
             service.finish_starting()
         self.live: LivePolicy | None = None
@@ -93,7 +92,7 @@ class Keeper:
         recording.on_progress = self._tell_progress
         recording.attach(self.context)
         self.listener = wire.listen(instance.socket)
-        self.in_use = InUse(self.project)
+        self.in_use = InUse(plan.location.project)
         self.resting = Resting(self.context, sandbox, self.guard, self.services)
         self.context.watch(instance.folder, inotify.DELETE, self._on_removed)
 
@@ -368,6 +367,6 @@ class Keeper:
         return notices
 
     def _nudge_siblings(self) -> None:
-        for sibling in Instance.all(self.project):
+        for sibling in Instance.all(self.guard.journal.project):
             if sibling.name != self.instance.name and (keeper := KeeperClient.connect(sibling.socket)):
                 keeper.close()  # A client that leaves makes it look again at whether its jobs may go on.

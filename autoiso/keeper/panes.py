@@ -5,7 +5,7 @@ import threading
 
 from autoiso.base.keeper_messages import PaneReport, SwitchPanes
 from autoiso.base.pane_messages import Join
-from autoiso.base.session_messages import Ask, Notice, Staleness, Switch, TypedInto
+from autoiso.base.session_messages import Ask, Moved, Notice, Staleness, Switch, TypedInto
 from autoiso.base.wire import Channel
 from autoiso.keeper import staleness
 from autoiso.keeper.notices import NoticeLimit
@@ -46,6 +46,12 @@ class Panes:
         stale = staleness.stale_pids(list(in_tmux.values()), self.sandbox_id)
         for launcher, pane in in_tmux.items():
             launcher.send(Staleness(pane.pid in stale), seconds=0)
+
+    def tell_of_move(self, moved: Moved) -> None:
+        for launcher in self.joined:
+            launcher.send(moved, seconds=0)
+        self.is_outdated, self.sandbox_id = True, ""  # Only a restart gives a pane the new path.
+        self.relabel()
 
     def switch(self, request: SwitchPanes) -> None:
         self.retired |= request.retire

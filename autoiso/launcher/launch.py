@@ -68,7 +68,7 @@ class Launch:
             errors.say(f"not run on the host: {unsent}")
 
     def _go_on(self, session: Session) -> None:
-        location = session.location
+        location, on_host = session.location, session.on_host
         self.offer, self.folder, self.announce = session.rest_of_line, "", True
         self.order, self.is_fresh = None, False
         switch = session.switch
@@ -77,14 +77,14 @@ class Launch:
             self.mode = "auto"
         elif switch.change == "restart" or switch.change == "restart-isolated":
             # Flags name paths from where they were given. The sandbox's folder is only entered, inside.
-            place = location.cwd if self.flags else location.anchor
-            self.folder = switch.folder
+            place = on_host(location.cwd if self.flags else location.anchor)
+            self.folder = on_host(switch.folder)
             if switch.change == "restart-isolated" and (location.is_off or not resolve.marked_folders(place)):
                 self.mode = "on"
         else:
-            self.mode, place = switch.change, paths.real(switch.folder)
-            if not (location.project and paths.is_within(place, location.project) and os.path.isdir(place)):
-                place = location.anchor
+            self.mode, place = switch.change, paths.real(on_host(switch.folder))
+            if not (location.project and paths.is_within(place, on_host(location.project)) and os.path.isdir(place)):
+                place = on_host(location.anchor)
         if self.pane and self.pane.leader == os.getpid():
             # The sandbox holds this terminal, so nothing else may use it.
             argv = resume_argv(self.mode, place, self.folder, self.command, self.flags)

@@ -13,6 +13,7 @@ from autoiso.base.session_messages import (
     HangUp,
     Job,
     LeaveVerdict,
+    Moved,
     Notice,
     Signal,
     Staleness,
@@ -30,6 +31,7 @@ from autoiso.linux import process
 from autoiso.linux.process import signal
 from autoiso.project.resolve import Location
 lazy from autoiso.base import crashes
+lazy from autoiso.base.moves import Move
 lazy from autoiso.launcher import asking, bypass, destination
 
 _RELAYED = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGTSTP", "SIGWINCH", "SIGCHLD")
@@ -61,6 +63,13 @@ class Session:
         self.switch: Switch | None = None
         self.rest_of_line = ""
         self.is_typed_into = False
+        self.moves: list[Move] = []
+
+    def on_host(self, path: str) -> str:
+        """Where a folder is now. The sandbox goes on calling it by the path that it had at the start."""
+        for move in self.moves:
+            path = move(path)
+        return path
 
     def run(self, job: Job, already_said: list[str]) -> int:
         self.may_leave = LEAVE_VARIABLE in job.env
@@ -130,7 +139,7 @@ class Session:
 
     def _hear_keeper(self, keeper: Channel) -> bool:
         """Returns False if the pane must end."""
-        message = keeper.receive(HangUp, Switch, Staleness, Notice, Ask, TypedInto)
+        message = keeper.receive(HangUp, Switch, Staleness, Moved, Notice, Ask, TypedInto)
         if isinstance(message, Ask) and message.question_id:
             return all(map(self._obey, asking.ask(self.streams, keeper, message.question_id)))
         return self._obey(message)
@@ -148,6 +157,9 @@ class Session:
                 self.is_typed_into = True
             case Staleness(is_stale):
                 self.stale = is_stale
+            case Moved(folders):
+                self.moves.append(Move(folders))
+                self.label = ""  # It is set again, so that a split finds the project.
             case Notice(text):
                 errors.say(text)
                 if self.streams.owns_screen:
@@ -164,7 +176,7 @@ class Session:
                 return LeaveVerdict("", is_same_sandbox=True)
             if wish.reason_to_stay:
                 return LeaveVerdict(wish.reason_to_stay)
-            self.destination = destination.check(folder, self.location.project)
+            self.destination = destination.check(self.on_host(folder), self.on_host(self.location.project))
         except (errors.Refusal, OSError) as error:
             cause = errors.as_refusal(error).cause
             return LeaveVerdict("zoxide knows no such folder to go to" if wish.keywords else cause)
@@ -186,9 +198,10 @@ class Session:
             label = labels.STALE if self.stale else labels.ISOLATED
         if self.pane and label != self.label:
             self.label = label
-            self.pane.label(
-                label or bypass.label(), self.location.anchor, self.location.name, self.streams.mode == "handed-over"
-            )
+            anchor, name = self.on_host(self.location.anchor), self.location.name
+            if self.moves and self.location.project:
+                name = Location(anchor, [], self.on_host(self.location.project)).name
+            self.pane.label(label or bypass.label(), anchor, name, self.streams.mode == "handed-over")
 
     def _hang_up(self) -> None:
         """Give the shell a moment to save its history."""
@@ -202,7 +215,7 @@ class Session:
             self.is_typed_into = True
             return
         try:
-            kinds = (Done, Notice, HangUp, Switch, Staleness, Ask, TypedInto)
+            kinds = (Done, Notice, HangUp, Switch, Staleness, Moved, Ask, TypedInto)
             while message := self.keeper.reply(*kinds, seconds=GUARDED_SECONDS):
                 self.is_typed_into |= isinstance(message, TypedInto)
                 if isinstance(message, Notice):

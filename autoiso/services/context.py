@@ -19,6 +19,7 @@ from autoiso.project import programs
 from autoiso.rules.keys import Key
 from autoiso.services.questions import Questions
 from autoiso.services.transport import relay
+from autoiso.state.answers import Answers
 from autoiso.state.instances import Instance
 from autoiso.state.log import ALLOWED, REFUSED, Log
 lazy from autoiso.services.transport.dialer import Dialer
@@ -66,6 +67,11 @@ class Context:
     @cached_property
     def dialer(self) -> Dialer:
         return Dialer(lambda: self.plan, self.questions, self.log, self.panes.environment, self.brokered)
+
+    def rename_project(self, project: str) -> None:
+        """What is logged or answered from now on is stored under that name. The policy keeps the first one."""
+        self.log.project = self.questions.project = project
+        self.questions.answers = Answers(project)
 
     def listen(self, name: str, handler: relay.Handler) -> None:
         """Serves the socket that the sandbox has under that name in `paths.INSIDE_SERVICES`."""

@@ -63,18 +63,14 @@ class Instance:
 
     @classmethod
     def all(cls, project: str | None = None) -> list[Instance]:
-        prefix = "" if project is None else paths.digest(project)
-        return [cls(name) for name in files.names(_folder()) if name.startswith(prefix)]
+        every = [cls(name) for name in files.names(_folder())]
+        return every if project is None else [each for each in every if each._is_of(project)]
 
-    @classmethod
-    def on_folder(cls, project: str) -> list[Instance]:
-        """The project's own, and those that started before its folder got this name."""
-        own, inode = paths.digest(project), inode_of(project)
-        return [
-            each
-            for each in cls.all()
-            if each.name.startswith(own) or (inode and (info := each.info()) and info.inode == inode)
-        ]
+    def _is_of(self, project: str) -> bool:
+        """A sandbox belongs to its folder, under whatever name that has now."""
+        if info := self.info():
+            return info.project == project or info.inode == inode_of(project) != ""
+        return self.name.startswith(paths.digest(project))
 
     @classmethod
     def with_home_of(cls, owner: str) -> list[SandboxInfo]:

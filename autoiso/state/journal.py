@@ -7,6 +7,7 @@ import time
 
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
+from autoiso.base.moves import Move
 from autoiso.linux.entries import Entry
 
 FORMAT = 1
@@ -66,14 +67,9 @@ class Journal:
             self.started, self.writable = os.stat(f"{self.file}.lock").st_mtime_ns, [self.project]
         return True
 
-    def relocate(self, project: str) -> None:
-        """The project's folder has been renamed."""
-        old = self.project
-
-        def moved(path: str) -> str:
-            return project + path[len(old) :] if paths.is_within(path, old) else path
-
-        self.project, self.file, self._saved = project, f"{_folder(project)}/{self.name}.json", b""
+    def relocate(self, moved: Move) -> None:
+        self.project = moved(self.project)
+        self.file, self._saved = f"{_folder(self.project)}/{self.name}.json", b""
         self.writable = [moved(path) for path in self.writable]
         self.roots, self.places = set(map(moved, self.roots)), set(map(moved, self.places))
         self.git_files = {moved(path): entry for path, entry in self.git_files.items()}

@@ -32,9 +32,13 @@ def lines(path: str) -> list[bytes]:
 
 class Log:
     def __init__(self, project: str) -> None:
-        self.file = f"{paths.project_dir(project)}/log.jsonl"
+        self.project = project
         self._recent: dict[tuple[str, ...], float] = {}
         self._noted: dict[Topic, dict[str, float]] = {}
+
+    @property
+    def file(self) -> str:
+        return f"{paths.project_dir(self.project)}/log.jsonl"
 
     def add(self, kind: str, verdict: str, subject: str, detail: str = "") -> None:
         now, event = time.time(), (kind, verdict, subject[:_MAX_FIELD], detail[:_MAX_FIELD])

@@ -4,7 +4,9 @@ import os
 from contextlib import suppress
 
 from autoiso.base import files, paths
+from autoiso.base.moves import Move
 from autoiso.linux import libc, walk
+lazy from autoiso.state.instances import Instance
 lazy from autoiso.state.journal import Journal
 lazy from autoiso.state.reviews import ReviewQueue
 
@@ -26,6 +28,25 @@ def follow(project: str) -> None:
     files.write(record, os.fsencode(project), durable=False)
 
 
+def follow_running(journal: Journal, move: Move) -> None:
+    """The host has moved a folder of the sandbox whose journal this is, perhaps the project itself."""
+    project = move(journal.project)
+    if project != journal.project:
+        follow(project)
+        journal.remove()  # It is still there if the state has stayed with the former name.
+        if not files.exists(name_file := f"{paths.project_dir(project)}/project"):
+            files.write(name_file, os.fsencode(project))
+    journal.relocate(move)
+    journal.lock()  # The descriptor stays open for as long as the caller lives.
+    journal.save()
+    ReviewQueue(project).relocate(move)
+    instance = Instance(journal.name)
+    if info := instance.info():
+        has_home_moved = not os.path.isdir(paths.project_dir(info.home_owner))
+        owner = move(info.home_owner) if has_home_moved else info.home_owner
+        instance.save_info(info.replace(project=project, writable=journal.writable, home_owner=owner))
+
+
 def _move(old: str, new: str) -> None:
     journals = [journal for journal in Journal.all(old) if journal.load()]
     state = paths.project_dir(new)
@@ -36,9 +57,10 @@ def _move(old: str, new: str) -> None:
     except FileNotFoundError:
         return
     files.write(f"{state}/project", os.fsencode(new))
-    ReviewQueue(new).relocate(old, new)
+    move = Move({old: new})
+    ReviewQueue(new).relocate(move)
     for journal in journals:
-        journal.relocate(new)
+        journal.relocate(move)
         journal.save()
     for folder in walk.walk(new, max_entries=1 << 62):
         if "HEAD" in folder.entries:  # The private files of a git directory are stored under a digest of its path.

@@ -6,6 +6,7 @@ import time
 from typing import NamedTuple
 
 from autoiso.base import errors, files, paths
+from autoiso.base.moves import Move
 from autoiso.linux import entries
 from autoiso.linux.entries import Entry
 from autoiso.state import path_sets
@@ -84,10 +85,10 @@ class ReviewQueue:
         else:
             self._save(CHANGED, path, earlier.before if earlier else before, after)
 
-    def relocate(self, old: str, new: str) -> None:
+    def relocate(self, moved: Move) -> None:
         for item in self.items():
-            if paths.is_within(item.path, old):
-                self._write(item._replace(path=new + item.path[len(old) :]))
+            if moved(item.path) != item.path:
+                self._write(item._replace(path=moved(item.path)))
 
     def close(self, item: Item) -> None:
         files.remove(f"{self.folder}/{item.id}.json")

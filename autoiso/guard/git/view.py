@@ -48,7 +48,7 @@ class GitView:
         self.host = host
         self.surroundings = surroundings
         self.overlay = Overlay(top, host, store)
-        self.store_path = store.path
+        self.store_path = paths.real(paths.private_git_dir(surroundings.project))
         self.checks = Checks(host, surroundings)
         self.drafts: dict[str, int] = {}  # By path, this is what has been written but not yet checked.
         self.made_up: dict[str, tuple[bytes, int]] = {}
@@ -59,7 +59,7 @@ class GitView:
 
     def exclude(self, untracked_markers: list[str]) -> None:
         """`git stash -u` and `git clean` would fail on an untracked marker, which is read-only."""
-        self.excluded = _exclusions(untracked_markers, self.top)
+        self.excluded = _exclusions(untracked_markers, self.host.path)
         if self.excluded:
             with suppress(OSError):
                 self.host.make_parents(_EXCLUDE)

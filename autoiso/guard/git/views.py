@@ -6,6 +6,7 @@ lazy import pickle
 
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
+from autoiso.base.moves import Move
 from autoiso.base.pane_messages import Done, Refused
 from autoiso.base.wire import Channel
 from autoiso.bubblewrap.view import Kind
@@ -80,6 +81,11 @@ class Views:
             self.orders.send(ServeView(git_dir, self.untracked_markers), fds, seconds=60)
             for fd in fds:
                 os.close(fd)
+
+    def relocate(self, move: Move) -> None:
+        self.mounted = {move(git_dir): held for git_dir, held in self.mounted.items()}
+        self.untracked_markers = [move(marker) for marker in self.untracked_markers]
+        self.tell_surroundings()
 
     def tell_surroundings(self) -> None:
         if self.pid:

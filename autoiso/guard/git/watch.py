@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable
 
 from autoiso.base import paths
+from autoiso.base.errors import Refusal
+from autoiso.base.moves import Move
 from autoiso.guard.git import private, sweep
 from autoiso.guard.git.private import PrivateConfig
 from autoiso.guard.git.sweep import Sweep
@@ -45,7 +47,6 @@ class LiveSweep(Sweep):
         self.pending_git_dirs: set[str] = set()
         self.first_pending = 0.0
         self.due: float | None = None  # `look_at_pending` should be called then.
-        views.secure = self.secure
 
     def start(self, tops: list[str], remembered: list[str], watched: list[str]) -> None:
         """Nothing in the `watched` folders is learnt afresh, since the sandbox may have written it."""
@@ -58,6 +59,19 @@ class LiveSweep(Sweep):
             self.on_path(f"{top}/.git", top)
         for root in sorted(found):
             self.folder(root)
+
+    def relocate(self, move: Move) -> None:
+        """Every repository is looked at again, since what happened during the move went unseen."""
+        self.views.relocate(move)
+        self.exposed |= set(map(move, self.exposed))
+        self.named |= set(map(move, self.named))
+        self.watched = set(map(move, self.watched))
+        self.work_trees = {move(git_dir): move(root) for git_dir, root in self.work_trees.items()}
+        self.triggers.take_all()
+        for root in filter(self.journal.is_writable, self.exposed):
+            self.on_path(f"{root}/.git", root)
+        self.pending_roots |= self.exposed | set(map(move, self.pending_roots))
+        self.look_at_pending()
 
     def finish_looking(self) -> None:
         self.views.serve()
@@ -109,6 +123,8 @@ class LiveSweep(Sweep):
             finally:
                 self.finish_looking()
             self.journal.save()
+        elif self.views.mounted.keys().isdisjoint(paths.lineage(git_dir)):
+            raise Refusal("the repository has moved within a writable folder, so its work tree is not watched")
 
     def on_path(self, path: str, root: str) -> None:
         if root in self.exposed:

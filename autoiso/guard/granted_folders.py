@@ -1,0 +1,51 @@
+"""Where the project and the granted folders are now. A sandbox keeps its mounts wherever the host moves them."""
+
+import os
+from contextlib import suppress
+
+from autoiso.base import paths
+from autoiso.base.moves import Move
+from autoiso.linux import inotify
+from autoiso.linux.folders import HeldFolder
+from autoiso.linux.inotify import Inotify
+from autoiso.plan.plan import Plan
+
+
+class GrantedFolders:
+    def __init__(self, watcher: Inotify) -> None:
+        self.watcher = watcher
+        self.held: dict[str, HeldFolder] = {}  # This and the next are by the path that the policy names.
+        self.last_seen: dict[str, str] = {}
+
+    @property
+    def since_start(self) -> Move:
+        return Move(dict(self.last_seen))
+
+    def hold(self, plan: Plan) -> None:
+        """A folder within a writable one is guarded as a part of that, since the sandbox itself may move it."""
+        writable = set(plan.writable_roots())
+        granted = {path for path in plan.granted_roots if writable.isdisjoint(paths.lineage(path)[1:])}
+        for path in self.held.keys() - granted:
+            os.close(self.held.pop(path).fd)
+            del self.last_seen[path]
+        for path in granted - self.held.keys():
+            with suppress(FileNotFoundError, NotADirectoryError):
+                self.held[path] = HeldFolder(os.open(path, os.O_PATH | os.O_DIRECTORY))
+                self.last_seen[path] = path
+        self._watch()
+
+    def take_move(self) -> Move:
+        """What has moved since the last call. A folder that was deleted has gone nowhere."""
+        now = {
+            path: held.path if os.fstat(held.fd).st_nlink else self.last_seen[path] for path, held in self.held.items()
+        }
+        move = Move({self.last_seen[path]: now[path] for path in now})
+        if move:
+            self.last_seen = now
+            self.watcher.folders = {watch: move(folder) for watch, folder in self.watcher.folders.items()}
+            self._watch()
+        return move
+
+    def _watch(self) -> None:
+        for folder in {*paths.lineage(path) for path in self.last_seen.values()}:
+            self.watcher.watch(folder, inotify.MOVE_SELF)

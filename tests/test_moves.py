@@ -1,0 +1,108 @@
+"""The host moves a folder that a running sandbox uses. The sandbox goes on, as guarded as before."""
+
+import os
+import signal
+
+import pytest
+from world import install_changed, is_alive, wait_for
+
+NESTED = "git init -q n; git -C n commit -q --allow-empty -m n; git -C n config core.fsmonitor 'touch ~/ran; false'"
+# Each has what is granted besides the project, what is moved where to, and where the project is afterwards.
+MOVES = {
+    "renamed": ("", "lab/app", "lab/new", "lab/new"),
+    "its parent": ("", "lab", "lab2", "lab2/app"),
+    "out of the marked tree": ("", "lab/app", "away", "away"),
+    "within a readable folder": ('read = ["~/lab"]', "lab/app", "lab/new", "lab/new"),
+}
+
+
+def cut_out_following(world):
+    install_changed(world, "guard/guard.py", "move := self.folders.take_move()", "move := None")
+
+
+def move(world, source, destination, is_followed=True):
+    """It returns once the guard has noticed."""
+    (world.home / source).rename(world.home / destination)
+    if is_followed:
+        records = list(world.runtime.glob("autoiso/sandboxes/*/info.json"))
+        wait_for(lambda: any(str(world.home / destination) in record.read_text() for record in records))
+    return world.home / destination
+
+
+def test_a_guard_that_misses_a_move_stages_no_repository_which_the_host_would_run(world):
+    cut_out_following(world)
+    pane = world.pane()
+    new = move(world, "lab/app", "lab/new", is_followed=False)
+    assert not pane.works(f"{NESTED}; git add n")
+    world.host("git add n; git status", cwd=new)
+    assert (world.home / "ran").exists()
+
+
+@pytest.mark.parametrize("kind", MOVES)
+def test_a_moved_project_is_still_guarded(world, kind):
+    granted, source, destination, project = MOVES[kind]
+    world.approve(f'[files]\ndeny = ["*.key", "app/.env", "app/conf/*.ini"]\n{granted}')
+    world.write("lab/app/.env", "dummy-first")
+    pane = world.pane()
+    move(world, source, destination)
+    new = world.home / project
+    world.host("echo dummy > saved; mv saved .env; mkdir conf; echo dummy | tee a.key conf/a.ini plain", cwd=new)
+    wait_for(lambda: pane.status("cat .env a.key conf/a.ini plain 2>/dev/null") == (1, "dummy"))
+    pane.run(f"echo planted > .envrc; {NESTED}; git add n; git commit -qm nested; git -C n config core.fsmonitor")
+    world.host("git status", cwd=new)
+    assert not (world.home / "ran").exists()
+    assert {item["path"] for item in world.json("review", cwd=new)} == {f"{new}/.envrc", f"{new}/n/.git/config"}
+
+
+@pytest.mark.parametrize("is_followed", [True, False])
+def test_a_denied_file_that_is_saved_in_a_moved_grant_stays_hidden(world, is_followed):
+    world.write("data/.env", "dummy-first")
+    if not is_followed:
+        cut_out_following(world)
+    world.approve('[files]\nwrite = ["~/data"]\ndeny = [".env"]')
+    pane = world.pane()
+    new = move(world, "data", "moved", is_followed)
+    world.host("echo dummy-second > saved; mv saved .env", cwd=new)
+    world.autoiso("review")  # The guard answers only after it has read the events.
+    assert pane.works("cat ~/data/.env") != is_followed
+
+
+def test_a_folder_that_takes_the_former_name_is_out_of_reach(world):
+    pane = world.pane()
+    new = move(world, "lab/app", "lab/new")
+    world.write("lab/app/theirs", "dummy-first")
+    world.repository(world.app)
+    other = world.pane()
+    other.run("echo dummy-second > theirs")
+    assert "dummy-second" in other.run("autoiso diff")
+    assert "has been moved" in pane.status("autoiso diff")[1] and not pane.works("cat theirs")
+    world.autoiso("stop", "--yes", cwd=new)
+    assert pane.process.wait(10) == 129 and other.works("true")
+
+
+def test_the_log_follows_and_a_sandbox_that_loses_its_guard_after_a_move_ends(world):
+    pane = world.pane()
+    new = move(world, "lab/app", "lab/new")
+    pane.run("git init -q n; git -C n config core.fsmonitor planted")
+    [sandbox] = world.sandboxes()
+    os.kill(*world.processes("autoiso-guard"), signal.SIGKILL)
+    wait_for(lambda: not is_alive(sandbox))
+    world.settle()
+    assert "planted" not in (new / "n/.git/config").read_text() and "autoiso-guard" in world.autoiso("log", cwd=new)
+
+
+def test_a_project_that_leaves_a_granted_folder_ends_its_sandbox(world):
+    world.approve('[files]\nread = ["~/lab"]')
+    pane = world.pane()
+    new = move(world, "lab/app", "away")
+    assert pane.process.wait(10) and "has left ~/lab" in world.autoiso("log", cwd=new)
+
+
+def test_a_pane_of_a_renamed_project_splits_and_restarts_under_the_new_name(world, tmux):
+    pane = tmux.start(cwd=world.app / "src").prompt()
+    new = move(world, "lab/app", "lab/new")
+    tmux.expect_status("isolated: stale new")
+    assert tmux.press("%").prompt().run("echo $ISOLATE_ENV") == str(new)
+    pane.type("clear; autoiso restart --pane")
+    pane.expect("isolated in ~/lab/new")
+    assert pane.prompt().run("pwd") == f"{new}/src"
