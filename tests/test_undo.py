@@ -231,10 +231,25 @@ def test_an_undo_in_a_worktree_keeps_a_repository_that_was_elsewhere_at_the_time
     assert world.host("cat file; git log -1 --format=%s", cwd=tree).split() == ["one", "first"]
 
 
-def test_an_amended_commit_is_no_loss(world):
-    world.host("git commit -q --allow-empty -m two")
-    assert world.attempt("git commit -q --allow-empty --amend -m better").stderr == ""
-    assert "rewound the branch" in world.attempt("git reset -q HEAD~").stderr
+@pytest.mark.parametrize(
+    ("script", "is_loss"),
+    [
+        ("git commit -q --amend -m better", False),
+        ("git rebase -q side", False),
+        ("git reset -q HEAD~", True),
+        ("git reset -q --hard HEAD~; git commit -q --allow-empty -m another", True),
+    ],
+)
+def test_a_rewritten_commit_is_no_loss_but_a_dropped_one_is(world, script, is_loss):
+    world.host("""git switch -qc side; git commit -q --allow-empty -m side; git switch -q main
+        for n in 1 2; do touch $n; git add $n; git commit -qm $n --date=2020-01-0${n}T12:00; done""")
+    result = world.attempt(script)
+    assert result.returncode == 0 and ("rewound the branch" in result.stderr) == is_loss
+
+
+def test_a_commit_in_a_shallow_clone_is_no_loss(world):
+    world.host(f"git commit -q --allow-empty -m two; git clone -q --depth 1 file://{world.app} ../shallow")
+    assert world.attempt("git commit -q --allow-empty -m three", cwd=world.lab / "shallow").stderr == ""
 
 
 def test_the_end_of_a_shell_offers_to_undo_only_its_last_loss(world, terminal):

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -119,11 +120,11 @@ def _hunks(old: bytes, new: bytes, scratch: str) -> list[str]:
 
 
 def _drops_commits(before: str, after: str, git_dir: str, scratch: str) -> bool:
-    """Amending the last commit does not count."""
-    if tool.is_ancestor(before, after, git_dir, scratch):
-        return False
-    keeps_parent = tool.is_ancestor(before, after, git_dir, scratch, of_parent=True)
-    return not keeps_parent or tool.is_ancestor(after, before, git_dir, scratch)
+    """A commit that is amended or rebased keeps its author and date, and is no loss."""
+    gone = tool.authorships(before, after, git_dir, scratch)
+    if not gone:
+        return gone is None
+    return bool(Counter(gone) - Counter(tool.authorships(after, before, git_dir, scratch) or ()))
 
 
 def warning(found: Difference) -> str:

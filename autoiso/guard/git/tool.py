@@ -11,6 +11,7 @@ from autoiso.project.git_config import ISOLATED, Setting, parse
 GITLINK = 0o160000
 _MAX_FILE = 1 << 30
 _MAX_EDITS = 1000
+_MOST_COMMITS = 10_000
 _LINKED_PREFIX = "sharedindex."
 
 
@@ -108,11 +109,12 @@ def edited(content: bytes, removed: set[str], changed: list[Setting], scratch: s
     return files.read(draft, _MAX_FILE) or b""
 
 
-def is_ancestor(first: str, second: str, git_dir: str, scratch: str, of_parent: bool = False) -> bool:
-    """With `of_parent`, it asks that of the first commit's parent."""
+def authorships(tip: str, other: str, git_dir: str, scratch: str) -> list[bytes] | None:
+    """Who wrote each commit that only `tip` leads to, and when. It is None if git cannot tell."""
     git = programs.find("git")
-    if git is None or not all(re.fullmatch(r"[0-9a-f]{40,64}", name) for name in (first, second)):
-        return False
-    stand_in = _stand_in(scratch, "sha1" if len(first) == 40 else "sha256")
+    if git is None or not all(re.fullmatch(r"[0-9a-f]{40,64}", name) for name in (tip, other)):
+        return None
+    stand_in = _stand_in(scratch, "sha1" if len(tip) == 40 else "sha256")
     env = ISOLATED | {"GIT_DIR": stand_in, "GIT_OBJECT_DIRECTORY": f"{git_dir}/objects"}
-    return programs.output([git, "merge-base", "--is-ancestor", first + "^" * of_parent, second], env) is not None
+    listed = programs.output([git, "log", f"--max-count={_MOST_COMMITS}", "--format=%at %ae", tip, f"^{other}"], env)
+    return None if listed is None else listed.splitlines()
