@@ -39,9 +39,10 @@ def test_a_bindings_command_is_isolated(world, tmux, command):
     assert saw_the_key(world.home)
 
 
-def test_a_popup_is_isolated_or_says_that_it_is_not(world, tmux):
+@pytest.mark.parametrize("shell", [[], ["sh", "-c"]], ids=["one string", "several words"])
+def test_a_popup_is_isolated_or_says_that_it_is_not(world, tmux, shell):
     tmux.start().prompt()
-    world.start("tmux", "-S", tmux.socket, "display-popup", "-d", world.app, f"{READ_KEY}; sleep 20")
+    world.start("tmux", "-S", tmux.socket, "display-popup", "-d", world.app, *shell, f"{READ_KEY}; sleep 20")
     if saw_the_key(world.app):
         tmux.client.expect("NOT ISOLATED")
 

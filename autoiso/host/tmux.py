@@ -153,10 +153,11 @@ def _follow_resurrect(server: libtmux.Server) -> None:
 
 
 def _label_popups(server: libtmux.Server) -> None:
-    """From 3.3 to 3.4, a popup's command goes to /bin/sh whatever default-shell says, and a popup can have a title."""
+    """A popup has a title from 3.3. From 3.5 a command of one string is isolated, but an alias cannot count words."""
     version = support.version_in(run(server, "display-message", "-p", "#{version}")[0])
-    if (3, 3) <= version < (3, 5):
-        labelled = "display-popup -T '#{?#{E:@autoiso-is-isolated},#[fg=red] NOT ISOLATED ,}'"
+    if version >= (3, 3):
+        warning = "NOT ISOLATED" if version < (3, 5) else "POSSIBLY NOT ISOLATED"
+        labelled = "display-popup -T '#{?#{E:@autoiso-is-isolated},#[fg=red] " + warning + " ,}'"
         for index, name in ((73, "display-popup"), (74, "popup")):
             run(server, "set-option", "-s", f"command-alias[{index}]", f"{name}={labelled}")
 
