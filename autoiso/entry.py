@@ -34,6 +34,8 @@ def _autoiso(arguments: list[str]) -> int:
             return hook.enter(occasion, int(shell_pid), bool(login), _start_sandbox)
         case ["landing", shell_pid]:
             return hook.print_destination(int(shell_pid))
+        case ["origin", shell_pid]:
+            return hook.print_origin(int(shell_pid))
         case ["leave", shell_pid, jobs, verb, *words]:
             return leave.ask_to_leave(int(shell_pid), bool(jobs), verb, words)
         case ["failed"]:

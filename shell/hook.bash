@@ -49,10 +49,11 @@ __autoiso_arrive() {
         ((BASH_SUBSHELL == 0)) || occasion=subshell
         [[ $occasion != line && $occasion != subshell ]] || line=$(__autoiso_line)
         ! shopt -q login_shell || login=login
-        AUTOISO_LINE=$line "$__autoiso_program" enter "$occasion" $$ "$login" || status=$?
+        AUTOISO_LINE=$line AUTOISO_FROM=$__autoiso_seen "$__autoiso_program" enter "$occasion" $$ "$login" || status=$?
         landing=$("$__autoiso_program" landing $$) || :
         if [[ $landing != stay ]]; then
             [[ $occasion != subshell && ($landing || $occasion != start) ]] || builtin exit "$status"
+            [[ -z $landing ]] || builtin cd -- "$("$__autoiso_program" origin $$)" 2>/dev/null || :
             builtin cd -- "${landing:-$__autoiso_seen}" || builtin cd / || builtin exit
             __autoiso_seen=$PWD
             return 1
@@ -62,9 +63,10 @@ __autoiso_arrive() {
 }
 
 # Inside: end this shell if the host agrees to open one elsewhere. Fails if the host said why not.
-# It takes `cd FOLDER`, or `z KEYWORD...`.
+# It takes `cd FOLDER`, `z KEYWORD...`, or `back -`.
 __autoiso_depart() {
-    local folder=${2%/} status=0
+    local folder=${2%/} status=0 origin=$__autoiso_seen
+    [[ $PWD == "$origin" ]] || __autoiso_seen=$PWD __autoiso_has_moved=1
     if [[ $1 == cd && $folder/ == "${ISOLATE_ENV-}"/* && $folder/ != */../* ]]; then
         # In the project, only a folder under a marker of its own, or a project in a collection, has another sandbox.
         while [[ $folder != "${ISOLATE_ENV-}" && -z ${AUTOISO_HOLDS_PROJECTS-} && ! -e $folder/.isolate ]]; do
@@ -72,7 +74,8 @@ __autoiso_depart() {
         done
         [[ $folder != "${ISOLATE_ENV-}" ]] || return 0
     fi
-    AUTOISO_LINE=${__autoiso_armed:+$(__autoiso_line)} "$__autoiso_program" leave $$ "$(builtin jobs -p)" "$@" || status=$?
+    AUTOISO_LINE=${__autoiso_armed:+$(__autoiso_line)} AUTOISO_FROM=$origin \
+        "$__autoiso_program" leave $$ "$(builtin jobs -p)" "$@" || status=$?
     ((status != 0)) || builtin exit 0
     ((status == 1))
 }
@@ -115,8 +118,9 @@ __autoiso_move() {
         __autoiso_arrive line || __autoiso_abort
     elif ((${#FUNCNAME[@]} > 2 || BASH_SUBSHELL)); then
         "$@" # A function or script may well come back. If it does not, the prompt notices.
+    elif [[ ${!#} == - && -z $__autoiso_has_moved ]]; then
+        __autoiso_depart back - && "$@"
     elif "$@" 2>/dev/null; then
-        __autoiso_seen=$PWD
         __autoiso_depart cd "$PWD"
     elif [[ $1 == autoiso_original_z ]]; then
         __autoiso_depart z "${@:2}" && "$@"
@@ -179,7 +183,6 @@ __autoiso_prompt() {
         ((${#FUNCNAME[@]} > 1)) || __autoiso_trap
         __autoiso_arrive prompt || :
     elif [[ $PWD != "$__autoiso_seen" ]]; then
-        __autoiso_seen=$PWD
         __autoiso_depart cd "$PWD" || :
     fi
     return "$status"
@@ -214,11 +217,13 @@ __autoiso_install
 complete -o default -F __autoiso_complete autoiso isolate
 
 if [[ $__autoiso_inside ]]; then
-    __autoiso_seen=$PWD
+    __autoiso_seen=$PWD __autoiso_has_moved=${__autoiso_has_moved-}
     ! declare -F z >/dev/null || __autoiso_wrap z
     [[ -o posix ]] || eval 'function exit { __autoiso_status=$?; __autoiso_exit "$@"; }'
     [[ -z ${__autoiso_indicate-} || $PS1 == '(isolated) '* ]] || PS1="(isolated) $PS1"
 else
+    [[ -z ${AUTOISO_FROM-} ]] || OLDPWD=$AUTOISO_FROM # This pane has just left a project.
+    unset AUTOISO_FROM
     __autoiso_seen=''
     __autoiso_arrive start || :
 fi

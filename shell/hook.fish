@@ -35,7 +35,8 @@ function __autoiso_arrive -a occasion
     if __autoiso_may_be_marked
         set -l login ''
         status is-login; and set login login
-        AUTOISO_LINE="$__autoiso_line" $__autoiso_program enter $occasion $fish_pid $login
+        AUTOISO_LINE="$__autoiso_line" AUTOISO_FROM="$__autoiso_seen" \
+            $__autoiso_program enter $occasion $fish_pid $login
         set -l code $status
         set -l landing ($__autoiso_program landing $fish_pid | string collect -a)
         if test "$landing" != stay
@@ -43,6 +44,8 @@ function __autoiso_arrive -a occasion
                 # `exit` would end only the file being read.
                 test $occasion = start; and exec /bin/sh -c "exit $code"
                 set landing $__autoiso_seen
+            else
+                set -g __autoiso_origin ($__autoiso_program origin $fish_pid | string collect)
             end
             set -g __autoiso_busy 1
             builtin cd -- $landing; or builtin cd /
@@ -55,8 +58,11 @@ function __autoiso_arrive -a occasion
 end
 
 # Inside: end this shell if the host agrees to open one elsewhere. Fails if the host said why not.
-# It takes `cd FOLDER`, or `z KEYWORD...`.
+# It takes `cd FOLDER`, `z KEYWORD...`, or `back -`.
 function __autoiso_depart -a verb target
+    set -l origin $__autoiso_seen
+    test "$PWD" = "$origin"; or set -g __autoiso_has_moved 1
+    set -g __autoiso_seen $PWD
     if test (string sub -l (string length -- "$ISOLATE_ENV/") -- "$target/" | string collect) = "$ISOLATE_ENV/"
         # In the project, only a folder under a marker of its own, or a project in a collection, has another sandbox.
         set -l folder $target
@@ -67,7 +73,7 @@ function __autoiso_depart -a verb target
         test "$folder" != "$ISOLATE_ENV"; or string match -q -- '*/../*' "$target/"; or return 0
     end
     set -l jobs (jobs -p)
-    AUTOISO_LINE="$__autoiso_line" $__autoiso_program leave $fish_pid "$jobs" $argv
+    AUTOISO_LINE="$__autoiso_line" AUTOISO_FROM=$origin $__autoiso_program leave $fish_pid "$jobs" $argv
     switch $status
         case 0
             history save
@@ -122,6 +128,11 @@ function __autoiso_postexec --on-event fish_postexec --on-event fish_prompt
     set -g __autoiso_line ''
     string join \n -- $__autoiso_handlers | source
     set -e __autoiso_handlers
+    if set -q __autoiso_origin[1] # fish's cd keeps this list for `cd -`, and was interrupted.
+        set -ga dirprev $__autoiso_origin
+        set -g __fish_cd_direction prev
+        set -e __autoiso_origin
+    end
     set -l shims $XDG_DATA_HOME/autoiso/shims
     test -n "$XDG_DATA_HOME"; or set shims $HOME/.local/share/autoiso/shims
     if test "$PATH[1]" != $shims -a -d $shims
@@ -132,7 +143,6 @@ function __autoiso_postexec --on-event fish_postexec --on-event fish_prompt
         set -l commands /run/autoiso/services/bin
         test "$PATH[1]" = $commands; or set -gx PATH $commands (string match -v -- $commands $PATH)
         test "$PWD" = "$__autoiso_seen"; and return
-        set -g __autoiso_seen $PWD
         __autoiso_depart cd $PWD
     else if test -z "$__autoiso_seen"
         __autoiso_arrive start
@@ -162,14 +172,26 @@ if test -e /run/autoiso/sandbox.json
         # A function or script may well come back. If it does not, the prompt notices.
         if test -z "$__autoiso_line"; or test (status stack-trace | string match -rv '^\s' | count) -gt 2
             autoiso_original_cd $argv
+        else if test "$argv" = -; and not set -q __autoiso_has_moved
+            __autoiso_depart back -; and autoiso_original_cd $argv
         else if autoiso_original_cd $argv 2>/dev/null
-            set -g __autoiso_seen $PWD
             __autoiso_depart cd $PWD
         else
             set -l target $argv[-1]
             string match -q -- '/*' "$target"; or set target "$PWD/$target"
             __autoiso_depart cd $target; and autoiso_original_cd $argv
         end
+    end
+    # exit says once what it would end. Only a line that is typed asks, since in a sourced file it ends just that.
+    function exit
+        set -l code $status
+        if string match -qr -- '(^|[;&|]|\b(and|or))\s*exit\b' $__autoiso_line
+            set -l jobs (jobs -p)
+            $__autoiso_program leave $fish_pid "$jobs" exit
+            test $status = 2; and return 0
+        end
+        set -q argv[1]; or set argv $code
+        builtin exit $argv
     end
     for name in pushd z
         functions -q $name; and not functions -q autoiso_original_$name; or continue
@@ -188,6 +210,8 @@ if test -e /run/autoiso/sandbox.json
         end
     end
 else if not string match -qr -- '^-[a-z]*c$|^--command' (string split0 </proc/$fish_pid/cmdline)
+    set -g __autoiso_origin $AUTOISO_FROM # This pane has just left a project.
+    set -e AUTOISO_FROM
     __autoiso_arrive start
 end
 true

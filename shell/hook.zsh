@@ -33,10 +33,12 @@ __autoiso_arrive() {
     if __autoiso_may_be_marked; then
         local landing code=0 occasion=$1
         (( ZSH_SUBSHELL == 0 )) || occasion=subshell
-        AUTOISO_LINE=$__autoiso_line $__autoiso_program enter $occasion $$ "$login" || code=$?
+        AUTOISO_LINE=$__autoiso_line AUTOISO_FROM=$__autoiso_seen \
+            $__autoiso_program enter $occasion $$ "$login" || code=$?
         landing=$($__autoiso_program landing $$)
         if [[ $landing != stay ]]; then
             [[ $occasion != subshell && ( -n $landing || $occasion != start ) ]] || builtin exit $code
+            [[ -z $landing ]] || builtin cd -q -- "$($__autoiso_program origin $$)" 2>/dev/null
             builtin cd -q -- ${landing:-$__autoiso_seen} || builtin cd -q /
             __autoiso_seen=$PWD
             return 1
@@ -46,10 +48,11 @@ __autoiso_arrive() {
 }
 
 # Inside: end this shell if the host agrees to open one elsewhere. Fails if the host said why not.
-# It takes `cd FOLDER`, or `z KEYWORD...`.
+# It takes `cd FOLDER`, `z KEYWORD...`, or `back -`.
 __autoiso_depart() {
     emulate -L zsh
-    local folder=${2%/}
+    local folder=${2%/} origin=$__autoiso_seen
+    [[ $PWD == $origin ]] || __autoiso_seen=$PWD __autoiso_has_moved=1
     if [[ $1 == cd && $folder/ == $ISOLATE_ENV/* && $folder/ != */../* ]]; then
         # In the project, only a folder under a marker of its own, or a project in a collection, has another sandbox.
         while [[ $folder != $ISOLATE_ENV && -z $AUTOISO_HOLDS_PROJECTS && ! -e $folder/.isolate ]]; do
@@ -58,7 +61,7 @@ __autoiso_depart() {
         [[ $folder != $ISOLATE_ENV ]] || return 0
     fi
     zmodload zsh/parameter
-    AUTOISO_LINE=$__autoiso_line $__autoiso_program leave $$ "${(k)jobstates}" "$@"
+    AUTOISO_LINE=$__autoiso_line AUTOISO_FROM=$origin $__autoiso_program leave $$ "${(k)jobstates}" "$@"
     case $? in
         0) builtin exit 0 ;;
         2) return 1 ;;
@@ -96,8 +99,9 @@ __autoiso_chpwd() {
 __autoiso_move() {
     if [[ -z $__autoiso_line ]] || (( ${#funcstack} > 2 || ZSH_SUBSHELL )); then
         "$@" # A function or script may well come back. If it does not, the prompt notices.
+    elif [[ ${@[-1]} == - && -z $__autoiso_has_moved ]]; then
+        __autoiso_depart back - && "$@"
     elif "$@" 2>/dev/null; then
-        __autoiso_seen=$PWD
         __autoiso_depart cd "$PWD"
     elif [[ $1 == autoiso_original_z ]]; then
         __autoiso_depart z "${@:2}" && "$@"
@@ -125,7 +129,6 @@ __autoiso_precmd() {
     if [[ -z $__autoiso_inside ]]; then
         __autoiso_arrive prompt || :
     elif [[ $PWD != "$__autoiso_seen" ]]; then
-        __autoiso_seen=$PWD
         __autoiso_depart cd "$PWD" || :
     fi
 }
@@ -153,7 +156,7 @@ autoiso_indicator() {
 }
 
 typeset -ga chpwd_functions precmd_functions preexec_functions
-typeset -g __autoiso_line= __autoiso_inside= __autoiso_seen=
+typeset -g __autoiso_line= __autoiso_inside= __autoiso_seen= __autoiso_has_moved=${__autoiso_has_moved-}
 [[ ! -e /run/autoiso/sandbox.json ]] || __autoiso_inside=1
 __autoiso_install
 (( ! ${+functions[compdef]} )) || compdef __autoiso_complete autoiso isolate
@@ -171,5 +174,8 @@ if [[ -n $__autoiso_inside ]]; then
     }
     [[ -z ${__autoiso_indicate-} || $PS1 == '(isolated) '* ]] || PS1="(isolated) $PS1"
 else
+    # This pane has just left a project. `cd -` heeds no assignment to OLDPWD.
+    [[ -z ${AUTOISO_FROM-} ]] || { builtin cd -q -- "$AUTOISO_FROM" 2>/dev/null && builtin cd -q -- "$OLDPWD" }
+    unset AUTOISO_FROM
     __autoiso_arrive start || :
 fi

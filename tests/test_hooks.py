@@ -375,6 +375,47 @@ def test_leaving_says_so_before_it_ends_a_disowned_job(world, shell):
     shell.go("cd ../other", "isolated", "other")
 
 
+def test_exit_says_so_before_it_ends_a_disowned_job(world, shell):
+    screen = shell.start(world.app, r"\[isolated\]app>")
+    shell.go("sleep 99 & disown", "isolated", "app")
+    if shell.name == "fish":
+        world.write("lab/app/early.fish", "echo first; exit; echo second")
+        assert shell.prints("source early.fish") == "first"
+    screen.type("exit")
+    screen.expect("leaving would end sleep")
+    screen.drain()
+    screen.type("exit 3")
+    assert screen.process.wait(20) == 3
+
+
+def test_cd_dash_leads_back_across_projects_and_the_host(world, shell):
+    shell.start()
+    shell.go("cd lab/app/src", "isolated", "src")
+    shell.go("cd -", "host", "~")
+    shell.go("cd -", "isolated", "src")
+    shell.go("cd ../../other", "isolated", "other")
+    shell.go("env > variables", "isolated", "other")
+    assert "lab/app" not in wait_for(lambda: text_so_far(world.lab / "other/variables"))
+    shell.go("cd -", "isolated", "src")
+    shell.go("cd ..", "isolated", "app")
+    shell.go("cd -", "isolated", "src")
+    shell.go("cd ../../other", "isolated", "other")
+    shell.go("cd ~/plain", "host", "plain")
+    shell.go("cd -", "isolated", "other")
+
+
+def test_cd_dash_leads_back_in_a_tmux_pane(world, shell, tmux):
+    pane = tmux.start(cwd=world.app / "src").prompt()
+    for line, side, folder in (
+        ("cd ../../other", "isolated", "other"),
+        ("cd -", "isolated", "src"),
+        ("cd ~/plain", "host", "plain"),
+        ("cd -", "isolated", "src"),
+    ):
+        pane.type(line)
+        pane.prompt(side, folder)
+
+
 def test_a_loop_on_the_host_is_given_its_line(world, shell):
     screen, (start, end) = shell.start(), ("", "end") if shell.name == "fish" else ("do", "done")
     screen.type(f"for d in lab/*/; {start} cd $d; pwd; cd -; {end}")

@@ -81,7 +81,8 @@ class Stopped(FromSandbox):
 
 
 class WantsToLeave(FromSandbox):
-    folder: str
+    folder: str  # With "-", the host names the place that this shell came from.
+    origin: str  # A later `cd -` leads back here.
     keywords: list[str]  # If there are any, the host's zoxide names the folder.
     rest_of_line: str
     reason_to_stay: str  # The host passes it back, unless the folder belongs to this same sandbox.

@@ -3,7 +3,7 @@
 import os
 
 from autoiso.base import errors, files, paths
-from autoiso.base.pane_messages import HOLDS_PROJECTS_VARIABLE, LEAVE_VARIABLE
+from autoiso.base.pane_messages import CAME_FROM_VARIABLE, HOLDS_PROJECTS_VARIABLE, LEAVE_VARIABLE
 from autoiso.base.session_messages import LeaveVerdict, WantsToLeave
 from autoiso.base.wire import Channel
 from autoiso.inside.monitor import leave_socket
@@ -15,7 +15,7 @@ _EXIT, _STAY, _DECLINED = 0, 1, 2
 
 
 def ask_to_leave(shell_pid: int, has_jobs: bool, verb: str, words: list[str]) -> int:
-    """`verb` is `exit`, `z` with its keywords, or `cd` with a folder."""
+    """`verb` is `exit`, `z` with its keywords, `cd` with a folder, or `back` to the place that this shell came from."""
     monitor = os.getsid(0)
     if int(process.stat_fields(shell_pid)[process.PARENT]) != monitor:
         return _STAY  # Only a pane's first shell can leave.
@@ -23,13 +23,18 @@ def ask_to_leave(shell_pid: int, has_jobs: bool, verb: str, words: list[str]) ->
         return _decline("" if has_jobs else _warning(monitor, verb))
     is_query = verb == "z" and not (len(words) == 1 and words[0].startswith(("/", "..")))
     folder = os.path.normpath(os.path.join(os.environ.get("PWD", "/"), words[-1])) if words else ""
-    if LEAVE_VARIABLE not in os.environ or not folder or (not is_query and _is_the_sandboxs_own(paths.real(folder))):
+    if verb == "back":
+        folder = "-"
+    elif not folder or (not is_query and _is_the_sandboxs_own(paths.real(folder))):
+        return _STAY
+    if LEAVE_VARIABLE not in os.environ:
         return _STAY
     line = os.environ.get("AUTOISO_LINE", "")
     rest = None if command_lines.is_loop(line) else command_lines.after_the_cd(line, folder)
     reason = "this shell has jobs, which leaving would end" if has_jobs else _warning(monitor, verb)
+    origin = os.environ.get(CAME_FROM_VARIABLE, "")
     verdict = _ask_host(
-        monitor, WantsToLeave(folder, words if is_query else [], (rest or "").replace("\n", "; "), reason)
+        monitor, WantsToLeave(folder, origin, words if is_query else [], (rest or "").replace("\n", "; "), reason)
     )
     if rest is None and line and not verdict.is_same_sandbox and not verdict.objection:
         advice = [f"On the host, use: {command_lines.with_auto_isolate(line, folder)}"] * command_lines.is_loop(line)

@@ -4,6 +4,7 @@ import os
 
 from autoiso.base import command_lines, errors, files, paths
 from autoiso.base.errors import Refusal
+from autoiso.base.pane_messages import CAME_FROM_VARIABLE
 from autoiso.launcher import bypass, refused
 from autoiso.launcher.launch import Launch
 from autoiso.linux.command import Command
@@ -17,14 +18,27 @@ def _destination_file(shell_pid: int) -> str:
     return f"{paths.runtime_dir()}/destinations/{shell_pid}"
 
 
+def _origin_file(shell_pid: int) -> str:
+    return f"{_destination_file(shell_pid)}.origin"
+
+
+def _print_once(file: str) -> int:
+    os.write(1, files.read(file) or b"")
+    files.remove(file)
+    return 0
+
+
+def print_origin(shell_pid: int) -> int:
+    """Prints the folder that the last `cd` has left, for the host's `cd -`."""
+    return _print_once(_origin_file(shell_pid))
+
+
 def print_destination(shell_pid: int) -> int:
     """Prints where the shell goes next: `stay`, a folder, or nothing for back where it was.
 
     The hook asks for this apart, because `enter` needs its output for the terminal.
     """
-    os.write(1, files.read(_destination_file(shell_pid)) or b"")
-    files.remove(_destination_file(shell_pid))
-    return 0
+    return _print_once(_destination_file(shell_pid))
 
 
 def enter(occasion: str, shell_pid: int, login: bool, start: Starter) -> int:
@@ -49,6 +63,7 @@ def _enter(occasion: str, shell_pid: int, login: bool, start: Starter) -> tuple[
     shell = os.readlink(f"/proc/{shell_pid}/exe").removesuffix(" (deleted)")
     name = os.path.basename(shell)
     this = Launch(Command(shell, [f"-{name}" if login else name]), start)
+    this.came_from = os.environ.get(CAME_FROM_VARIABLE, "")
     this.announce = occasion != "start"
     if occasion == "line":
         _offer(this, line)
@@ -62,6 +77,7 @@ def _enter(occasion: str, shell_pid: int, login: bool, start: Starter) -> tuple[
                 return (0, _STAY) if step == refused.BYPASS else (errors.REFUSED, "")
         else:
             if status is None:
+                files.write(_origin_file(shell_pid), os.fsencode(f"{this.came_from}/."), durable=False)
                 return 0, f"{os.getcwd()}/."
             if occasion != "start":  # `autoiso stop` or a program may have ended that shell, unseen.
                 if status > 128:  # A shell that a signal has ended leaves the cursor after its prompt.

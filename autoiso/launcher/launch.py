@@ -3,7 +3,15 @@
 import os
 
 from autoiso.base import errors, paths
-from autoiso.base.pane_messages import HOLDS_PROJECTS_VARIABLE, LEAVE_VARIABLE, PANE_VARIABLE, Flags, Join, PaneMode
+from autoiso.base.pane_messages import (
+    CAME_FROM_VARIABLE,
+    HOLDS_PROJECTS_VARIABLE,
+    LEAVE_VARIABLE,
+    PANE_VARIABLE,
+    Flags,
+    Join,
+    PaneMode,
+)
 from autoiso.launcher.tmux_pane import Pane
 from autoiso.linux.command import Command
 from autoiso.linux.process import original_environment
@@ -30,6 +38,7 @@ class Launch:
         self.pane = Pane.current()
         self.offer = ""  # This line is put at the first prompt.
         self.folder = ""  # It is entered once inside, instead of the working directory.
+        self.came_from = ""  # This is where `cd -` leads.
         self.announce = False
         self.typed = b""  # The person typed this ahead, in the last place.
         self.is_fresh = False
@@ -70,7 +79,7 @@ class Launch:
     def _go_on(self, session: Session) -> None:
         location, on_host = session.location, session.on_host
         self.offer, self.folder, self.announce = session.rest_of_line, "", True
-        self.order, self.is_fresh = None, False
+        self.order, self.is_fresh, self.came_from = None, False, session.came_from
         switch = session.switch
         if switch is None:
             place = session.destination or "/"
@@ -82,13 +91,12 @@ class Launch:
             if switch.change == "restart-isolated" and (location.is_off or not resolve.marked_folders(place)):
                 self.mode = "on"
         else:
-            self.mode, place = switch.change, paths.real(on_host(switch.folder))
-            if not (location.project and paths.is_within(place, on_host(location.project)) and os.path.isdir(place)):
-                place = on_host(location.anchor)
+            self.mode, place = switch.change, session.within_project(switch.folder)
         if self.pane and self.pane.leader == os.getpid():
             # The sandbox holds this terminal, so nothing else may use it.
             argv = resume_argv(self.mode, place, self.folder, self.command, self.flags)
-            self.pane.respawn(place, argv, variables={OFFER_VARIABLE: self.offer}, take_typing=session.take_typing)
+            variables = {OFFER_VARIABLE: self.offer, CAME_FROM_VARIABLE: self.came_from}
+            self.pane.respawn(place, argv, variables=variables, take_typing=session.take_typing)
             os._exit(0)
         self.typed = session.take_typing()
         destination.arrive(place)
@@ -142,6 +150,7 @@ class Launch:
         if is_shell or not place.location.project:
             folders.append(paths.home())
         running = session.Session(place.location, place.keeper, place.monitor, streams, pane, restartable)
+        running.came_from = self.came_from
         try:
             job = Job(streams.mode, folders, umask, self.command.program, self.command.argv, env)
             return running.run(job, place.notices), running

@@ -6,7 +6,7 @@ lazy from collections.abc import Callable
 
 from autoiso.base import errors, paths
 from autoiso.base.errors import Refusal
-from autoiso.base.pane_messages import Flags, PaneMode
+from autoiso.base.pane_messages import CAME_FROM_VARIABLE, Flags, PaneMode
 from autoiso.launcher.launch import OFFER_VARIABLE, Launch
 from autoiso.linux.command import Command
 from autoiso.project import resolve
@@ -48,6 +48,7 @@ def resume(mode: PaneMode, place: str, folder: str, arguments: list[str], start:
     this = Launch(Command(program, argv), start, mode, flags)
     this.folder, this.announce = folder, True
     this.offer = os.environ.pop(OFFER_VARIABLE, "")
+    this.came_from = os.environ.get(CAME_FROM_VARIABLE, "")  # On the host, the shell's hook takes it.
     return _run_or_offer_retry(this, lambda: destination.arrive(place), is_shell=True)
 
 

@@ -4,7 +4,7 @@ import os
 import select
 lazy import re
 
-from autoiso.base import errors
+from autoiso.base import errors, paths
 from autoiso.base.pane_messages import LEAVE_VARIABLE, Done, Leave
 from autoiso.base.session_messages import (
     Ask,
@@ -61,6 +61,7 @@ class Session:
         self.may_leave = False
         self.destination: str | None = None  # The shell may continue there, once it has exited.
         self.switch: Switch | None = None
+        self.came_from = ""  # The sandbox is not told of this place. After a `cd` out, it is the one that was left.
         self.rest_of_line = ""
         self.is_typed_into = False
         self.moves: list[Move] = []
@@ -70,6 +71,13 @@ class Session:
         for move in self.moves:
             path = move(path)
         return path
+
+    def within_project(self, folder: str) -> str:
+        """The real path of a folder that the sandbox names, or the anchor unless that is one of the project's."""
+        real = paths.real(self.on_host(folder)) if folder.startswith("/") and "\0" not in folder else ""
+        project = self.on_host(self.location.project)
+        is_own = project and paths.is_within(real, project) and os.path.isdir(real)
+        return real if is_own else self.on_host(self.location.anchor)
 
     def run(self, job: Job, already_said: list[str]) -> int:
         self.may_leave = LEAVE_VARIABLE in job.env
@@ -170,8 +178,11 @@ class Session:
         return True
 
     def _consider_leaving(self, wish: WantsToLeave) -> LeaveVerdict:
+        folder = self.came_from if wish.folder == "-" else wish.folder
+        if not folder:
+            return LeaveVerdict("", is_same_sandbox=True)
         try:
-            folder = destination.known_to_zoxide(wish.keywords) if wish.keywords else wish.folder
+            folder = destination.known_to_zoxide(wish.keywords) if wish.keywords else folder
             if not wish.keywords and destination.has_same_sandbox(folder, self.location):
                 return LeaveVerdict("", is_same_sandbox=True)
             if wish.reason_to_stay:
@@ -179,7 +190,10 @@ class Session:
             self.destination = destination.check(self.on_host(folder), self.on_host(self.location.project))
         except (errors.Refusal, OSError) as error:
             cause = errors.as_refusal(error).cause
+            if wish.folder == "-":
+                return LeaveVerdict("the folder that you came from cannot be entered any more")
             return LeaveVerdict("zoxide knows no such folder to go to" if wish.keywords else cause)
+        self.came_from = self.within_project(wish.origin)
         self.rest_of_line = wish.rest_of_line if wish.rest_of_line.isprintable() else ""
         return LeaveVerdict("")
 

@@ -55,7 +55,7 @@ def test_a_malformed_or_unexpected_message_is_none(body):
 def test_a_sandboxs_messages_are_short():
     for size, arrives in ((60_000, True), (70_000, False)):
         sender, receiver = Channel.pair()
-        sender.send(WantsToLeave("x" * size, [], "", ""))
+        sender.send(WantsToLeave("x" * size, "", [], "", ""))
         assert (receiver.receive(WantsToLeave, Done) is not None) == arrives
 
 
