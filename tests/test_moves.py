@@ -80,6 +80,20 @@ def test_a_folder_that_takes_the_former_name_is_out_of_reach(world):
     assert pane.process.wait(10) == 129 and other.works("true")
 
 
+def test_what_a_moved_pane_asks_for_goes_to_its_own_project(world):
+    data = world.write("data/file").parent
+    pane = world.pane()
+    new = move(world, "lab/app", "lab/new")
+    world.repository(world.app)
+    wait_for(lambda: str(new) in pane.run("autoiso status --json"))
+    for command, choice in (("outside -- touch ran", "once"), (f"allow {data}", "always")):
+        pane.run(f"autoiso {command} >/dev/null 2>&1 &")
+        world.answer(choice)
+        pane.run("wait")
+    assert (new / "ran").exists() and not (world.app / "ran").exists()
+    assert world.works(f"cat {data}/file", cwd=new) and not world.works(f"cat {data}/file")
+
+
 def test_the_log_follows_and_a_sandbox_that_loses_its_guard_after_a_move_ends(world):
     pane = world.pane()
     new = move(world, "lab/app", "lab/new")
@@ -102,6 +116,7 @@ def test_a_pane_of_a_renamed_project_splits_and_restarts_under_the_new_name(worl
     pane = tmux.start(cwd=world.app / "src").prompt()
     new = move(world, "lab/app", "lab/new")
     tmux.expect_status("isolated: stale new")
+    assert tmux.opened_by(lambda: pane.type("tmux new-window -d")).prompt().run("ls") == "main.c"
     assert tmux.press("%").prompt().run("echo $ISOLATE_ENV") == str(new)
     pane.type("clear; autoiso restart --pane")
     pane.expect("isolated in ~/lab/new")

@@ -13,7 +13,7 @@ class Move:
 
     def __call__(self, path: str) -> str:
         """The innermost folder decides, since one may have left another."""
-        for folder in paths.lineage(path) if self.folders and path else ():
+        for folder in paths.lineage(path) if self.folders and path.startswith("/") else ():
             if folder in self.folders:
                 return self.folders[folder] + path[len(folder) :]
         return path

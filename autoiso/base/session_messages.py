@@ -97,7 +97,7 @@ class Crashed(FromSandbox):
 class Moved(FromHost):
     """The guard sends this to the keeper unasked, and the keeper to each launcher."""
 
-    folders: dict[str, str]  # By the path that it had until now, each granted folder has its present one.
+    folders: dict[str, str]  # By the path that the policy names, each granted folder has its present one.
 
 
 class Ask(FromHost):

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import NamedTuple
 lazy import pickle
 
 from autoiso.base import errors, paths
@@ -58,6 +59,13 @@ _MAY_HAVE_MOVED = inotify.MOVE_SELF | inotify.OVERFLOW
 _LOOK_AT_EVERYTHING = [inotify.Event("", "", inotify.OVERFLOW)]
 
 
+class Listeners(NamedTuple):
+    """These belong to the keeper, and are called in the guard's copy of its memory."""
+
+    on_git_config: Callable[[], None]
+    on_move: Callable[[Move], None]
+
+
 class Guard:
     def __init__(
         self,
@@ -67,7 +75,7 @@ class Guard:
         scratch: str,
         keeper: Channel,
         sandbox_ended: int,
-        on_git_config: Callable[[], None],
+        listeners: Listeners,
     ) -> None:
         self.keeper = keeper
         self.sandbox_ended = sandbox_ended
@@ -81,8 +89,8 @@ class Guard:
         self.masks = Masks(plan.view, self.mounter, self.watcher)
         self.search = Search(plan, self.masks, Move({}))
         self.views = Views(journal, scratch, self.masks, self.loop, sandbox_ended)
-        self.on_git_config = on_git_config
-        self.git = LiveSweep(self.views, self._on_git_config, self._on_tampering)
+        self.listeners = listeners
+        self.git = LiveSweep(self.views, listeners.on_git_config, self._on_tampering)
         self.views.secure = self._secure
         self.pause = Pause(handles.root, self.loop)
         self.host_run = HostRun(journal)
@@ -208,12 +216,6 @@ class Guard:
         self.loop.add(self.watcher.fileno(), self._settle)
         self.loop.add(self.keeper.fileno(), self._hear)
         self.loop.run()
-
-    def _on_git_config(self) -> None:
-        if self.journal.project == self.plan.location.project:
-            self.on_git_config()
-        else:  # The services know the project only by its first path.
-            last_sweep.distrust_new_remotes(self.journal.project)
 
     def _secure(self, git_dir: str, names: list[str]) -> None:
         """The view's server names a git directory by its present path, perhaps before the event of a move is read."""
@@ -397,7 +399,7 @@ class Guard:
         self._settle()
         self._follow_moves()
         self.masks.follow_renames()
-        self._on_git_config()
+        self.git.on_config()
         scratch = f"{paths.runtime_dir()}/sweeps/{self.journal.name}"  # The keeper is about to remove the usual one.
         steps = last_sweep.steps(self.journal, scratch)
         is_done = next(steps, True)
@@ -417,7 +419,8 @@ class Guard:
             return False
         try:
             renames.follow_running(self.journal, move)
-            self.keeper.send(Moved(move.folders))
+            self.listeners.on_move(self.folders.since_start)
+            self.keeper.send(Moved(self.folders.since_start.folders))
             self.reviews = self.host_run.reviews = self.git.ledger = ReviewQueue(self.journal.project)
             self.announced = 0
             self.masks.relocate(move)

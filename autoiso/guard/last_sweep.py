@@ -57,11 +57,6 @@ def _is_dependency(folder: str) -> bool:
     return "/node_modules/" in folder or "/site-packages/" in folder
 
 
-def distrust_new_remotes(project: str) -> None:
-    """A sandbox may have added them."""
-    Answers(project).note_remotes((remote.url for remote in remotes.of_project(project)), persons_own=False)
-
-
 def after_crashes(project: str, scratch: str) -> None:
     for journal in Journal.all(project):
         if (lock := journal.lock()) is None:
@@ -69,7 +64,7 @@ def after_crashes(project: str, scratch: str) -> None:
         if journal.load():
             for _ in steps(journal, scratch):
                 pass
-            distrust_new_remotes(project)
+            Answers(project).note_remotes((remote.url for remote in remotes.of_project(project)), persons_own=False)
         if Instance(journal.name).info():
             journal.save()  # Its panes are still open, so it needs another sweep later.
         else:

@@ -14,7 +14,7 @@ from autoiso.base.pane_messages import Done, Refused
 from autoiso.base.session_messages import Moved
 from autoiso.base.wire import Channel, FromHost
 from autoiso.guard import last_sweep
-from autoiso.guard.guard import Guard
+from autoiso.guard.guard import Guard, Listeners
 from autoiso.guard.messages import Finish, PaneOpened, Paused, PutBack, Resume
 from autoiso.guard.mounter import Handles
 from autoiso.keeper.sandbox import Sandbox
@@ -92,10 +92,10 @@ class GuardProcess:
         self._end_guard()
         os.close(self.journal_lock)
         try:
-            last_sweep.after_crashes(self.journal.project, self.context.instance.folder)
+            last_sweep.after_crashes(self.context.project, self.context.instance.folder)
         except (Refusal, OSError) as error:
             return [f"the project could not be checked: {Refused.of(error).cause}"]
-        return ReviewQueue(self.journal.project).notices()
+        return ReviewQueue(self.context.project).notices()
 
     def _send(self, pending: _Pending) -> None:
         if not self.pid:  # No new guard could start, so the sandbox is ending.
@@ -134,8 +134,7 @@ class GuardProcess:
 
     def _follow(self, moved: Moved) -> None:
         self.has_moved = True
-        self.journal.relocate(Move(moved.folders))
-        self.context.rename_project(self.journal.project)
+        self.context.follow(Move(moved.folders))
         self.on_move(moved)
 
     def _replace_if_stopped(self) -> None:
@@ -197,9 +196,8 @@ class GuardProcess:
         try:
             is_root = os.getuid() == 0  # In the sandbox's outer user namespace, everyone is.
             scratch = self.context.instance.folder
-            guard = Guard(
-                self.context.plan, self.handles, self.journal, scratch, keeper, self.sandbox.pidfd, self.on_git_config
-            )
+            services = Listeners(self.on_git_config, self.context.follow)
+            guard = Guard(self.context.plan, self.handles, self.journal, scratch, keeper, self.sandbox.pidfd, services)
             guard.start(is_root, self.sandbox.own_network)
         except (Refusal, OSError) as error:
             keeper.send(Refused.of(error))

@@ -367,6 +367,6 @@ class Keeper:
         return notices
 
     def _nudge_siblings(self) -> None:
-        for sibling in Instance.all(self.guard.journal.project):
+        for sibling in Instance.all(self.context.project):
             if sibling.name != self.instance.name and (keeper := KeeperClient.connect(sibling.socket)):
                 keeper.close()  # A client that leaves makes it look again at whether its jobs may go on.

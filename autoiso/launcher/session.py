@@ -64,13 +64,11 @@ class Session:
         self.came_from = ""  # The sandbox is not told of this place. After a `cd` out, it is the one that was left.
         self.rest_of_line = ""
         self.is_typed_into = False
-        self.moves: list[Move] = []
+        self.move: Move | None = None
 
     def on_host(self, path: str) -> str:
         """Where a folder is now. The sandbox goes on calling it by the path that it had at the start."""
-        for move in self.moves:
-            path = move(path)
-        return path
+        return self.move(path) if self.move else path
 
     def within_project(self, folder: str) -> str:
         """The real path of a folder that the sandbox names, or the anchor unless that is one of the project's."""
@@ -166,7 +164,7 @@ class Session:
             case Staleness(is_stale):
                 self.stale = is_stale
             case Moved(folders):
-                self.moves.append(Move(folders))
+                self.move = Move(folders)
                 self.label = ""  # It is set again, so that a split finds the project.
             case Notice(text):
                 errors.say(text)
@@ -213,7 +211,7 @@ class Session:
         if self.pane and label != self.label:
             self.label = label
             anchor, name = self.on_host(self.location.anchor), self.location.name
-            if self.moves and self.location.project:
+            if self.move and self.location.project:
                 name = Location(anchor, [], self.on_host(self.location.project)).name
             self.pane.label(label or bypass.label(), anchor, name, self.streams.mode == "handed-over")
 

@@ -14,8 +14,10 @@ from autoiso.state.answers import Answers
 from autoiso.state.reviews import ReviewQueue
 
 
-def report(evaluation: Evaluation, isolated: bool, why: str, host_environment: Mapping[str, str]) -> dict[str, Any]:
-    project, policy = evaluation.location.project, evaluation.policy
+def report(
+    evaluation: Evaluation, isolated: bool, why: str, host_environment: Mapping[str, str], moved_to: str = ""
+) -> dict[str, Any]:
+    project, policy = moved_to or evaluation.location.project, evaluation.policy
     return {
         "isolated": isolated,
         "why": why,

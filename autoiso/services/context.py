@@ -10,6 +10,7 @@ from typing import Protocol
 
 from autoiso.base import files, paths, wire
 from autoiso.base.keeper_messages import PaneReport, SwitchPanes
+from autoiso.base.moves import Move
 from autoiso.base.pane_messages import Join
 from autoiso.linux.inotify import Event, Inotify
 from autoiso.linux.loop import Loop
@@ -48,6 +49,7 @@ class Context:
         self.loop = loop
         self.panes = panes
         self.own_network = own_network  # This is the sandbox's network namespace, unless it shares the host's.
+        self.on_host = Move({})  # The sandbox and its policy keep a folder's first path when the host moves it.
         self.log = Log(plan.policy.project)
         self.questions = Questions(plan.policy.project, panes.all, panes.say, panes.ask_on_terminal)
         # It makes a socket in the sandbox's network. The network service replaces it if that is not the host's.
@@ -64,14 +66,19 @@ class Context:
     def policy(self) -> Policy:
         return self.plan.policy
 
+    @property
+    def project(self) -> str:
+        """Where the host has it now. Another project may have taken the path that the policy names."""
+        return self.on_host(self.policy.project)
+
     @cached_property
     def dialer(self) -> Dialer:
         return Dialer(lambda: self.plan, self.questions, self.log, self.panes.environment, self.brokered)
 
-    def rename_project(self, project: str) -> None:
-        """What is logged or answered from now on is stored under that name. The policy keeps the first one."""
-        self.log.project = self.questions.project = project
-        self.questions.answers = Answers(project)
+    def follow(self, move: Move) -> None:
+        self.on_host = move
+        self.log.project = self.questions.project = self.project
+        self.questions.answers = Answers(self.project)
 
     def listen(self, name: str, handler: relay.Handler) -> None:
         """Serves the socket that the sandbox has under that name in `paths.INSIDE_SERVICES`."""

@@ -45,7 +45,7 @@ class GhLogins:
 
     def _scope(self, request: Conversation, site: str, path: str) -> list[Remote]:
         """The remotes on whose strength this request gets the token."""
-        own = [remote for remote in remotes.of_project(self.context.policy.project) if remote.host.lower() == site]
+        own = [remote for remote in remotes.of_project(self.context.project) if remote.host.lower() == site]
         if request.host == "github.com" or not is_plain_path(path):
             return []
         if path == "/graphql" or (request.method == "GET" and re.fullmatch(_ACCOUNT_READS, path)):

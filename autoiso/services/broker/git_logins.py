@@ -49,7 +49,7 @@ class GitLogins:
         has_own_login = request.header(b"authorization").rpartition(b" ")[2].strip(b"A")
         if not service or has_own_login or self.context.policy.credential(Key.GIT) is Consent.NEVER:
             return False
-        known = [each for each in remotes.of_project(self.context.policy.project) if each.is_https]
+        known = [each for each in remotes.of_project(self.context.project) if each.is_https]
         remote = next((each for each in known if (each.host.lower(), each.path) == (request.host, service[1])), None)
         if remote is None or not is_plain_path(request.path):
             return False
@@ -96,7 +96,7 @@ class GitLogins:
         if updates is not None and not changing:
             return
         default = _default_branch(request, login)
-        project = self.context.policy.project
+        project = self.context.project
         git_dirs = [repository.git_dir(project) or project, *remotes.submodule_git_dirs(project)]
         for update in changing:
             if default in (None, update.ref) and not any(pushes.is_fast_forward(update, each) for each in git_dirs):

@@ -51,7 +51,7 @@ class Broker:
             return request.reply(407, "this broker serves one sandbox", "Proxy-Authenticate: Basic\r\n")
         if request.method == "CONNECT":
             name, port = exchange.authority(request.target, None)
-            known = (each for each in remotes.of_project(self.context.policy.project) if each.is_https)
+            known = (each for each in remotes.of_project(self.context.project) if each.is_https)
             if any(exchange.authority(each.host, 443) == (name, port) for each in known):
                 self.table.authority.provide([name])  # git reads its authorities only after this answer.
                 return proxy.hand_over(request, partial(self.serve_site, name, port))

@@ -69,7 +69,7 @@ class Brokering(Service):
 
     def _certified_hosts(self) -> set[str]:
         """git can wait for its host's certificate until it connects, but git-lfs reads its authorities first."""
-        project = self.context.policy.project
+        project = self.context.project
         git_dir = (repository.worktree_common_dir(project) or f"{project}/.git") if project else ""
         of_lfs = (
             remotes.of_project(project)
@@ -104,7 +104,7 @@ class Brokering(Service):
 
     def on_git_config(self) -> None:
         """A credential helper would have printed the token inside, so git gets the broker as its proxy."""
-        found = remotes.of_project(self.context.policy.project)
+        found = remotes.of_project(self.context.project)
         self.context.questions.answers.note_remotes((remote.url for remote in found), persons_own=False)
         settings: list[Setting] = []
         for remote in found if self._may_use(Key.GIT) else ():
@@ -120,7 +120,7 @@ class Brokering(Service):
         if not self._may_use(Key.GH):
             return {}
         names = (*gh_logins.TOKEN_VARIABLES, *gh_logins.ENTERPRISE_VARIABLES, "GH_HOST")
-        watched = (gh_logins.config_file(env, "hosts.yml"), f"{self.context.policy.project}/.git/config")
+        watched = (gh_logins.config_file(env, "hosts.yml"), f"{self.context.project}/.git/config")
         depends_on = [*map(env.get, names), *map(tickets.stamp_of, watched)]
         if depends_on != self._gh_depends_on:
             self._write_gh_config(env)
@@ -128,7 +128,7 @@ class Brokering(Service):
         return {"GH_CONFIG_DIR": f"{paths.INSIDE_SERVICES}/{_GH_FOLDER}"} if self._has_gh_sites else {}
 
     def _write_gh_config(self, env: dict[str, str]) -> None:
-        sites = gh_logins.sites(env, self.context.policy.project)
+        sites = gh_logins.sites(env, self.context.project)
         if not sites:
             return
         self._has_gh_sites = True

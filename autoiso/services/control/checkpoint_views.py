@@ -12,12 +12,10 @@ from autoiso.plan.decide import File, Verdict, decide
 from autoiso.plan.matches import with_link_targets
 from autoiso.services.context import Context
 from autoiso.state import checkpoint_places, path_sets
-from autoiso.state.instances import inode_of
 
 
 def _timeline(context: Context) -> Timeline:
-    info = context.instance.info()
-    if info and info.inode != inode_of(context.policy.project):  # Another project may have that path now.
+    if context.project != context.policy.project:  # Another project may have had, or have now, either path.
         raise Refusal("this project has been moved", "Run `autoiso restart`, or ask on the host.")
     place = checkpoint_places.load(context.policy.project)
     if place is None or not context.first_checkpoint:

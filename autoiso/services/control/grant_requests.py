@@ -36,13 +36,13 @@ def ask(context: Context, client: Channel, request: RequestGrant) -> bool:
         del choices[ALWAYS]
     elif "--shared" in options or any(each.key is Key.ENV_PASS for each in wanted):
         del choices[ONCE]
-    command = RequestedCommand(words, context.plan.location.anchor)
+    command = RequestedCommand(words, context.on_host(context.plan.location.anchor))
     return _verdict(context, client, OpenQuestion("allow", subject, lines, choices, command))
 
 
 def ask_for_worktree(context: Context, client: Channel, name: str) -> bool:
     lines = [f"Open a window on a worktree for the branch {wording.quoted([name])}, beside this repository?"]
-    command = RequestedCommand(["worktree", "--", name], context.plan.location.anchor)
+    command = RequestedCommand(["worktree", "--", name], context.on_host(context.plan.location.anchor))
     return _verdict(context, client, OpenQuestion("worktree", name, lines, {ONCE: "in a sandbox of its own"}, command))
 
 

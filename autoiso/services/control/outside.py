@@ -28,7 +28,7 @@ _OFF = "off"
 def run(context: Context, client: Channel, request: RunOutside) -> int:
     admin.require_allowed("outside")
     pane, cwd, argv = pane_changes.asking_pane(context, request.pane), request.cwd, request.argv
-    folder = paths.real(cwd)
+    folder = paths.real(context.on_host(cwd))
     try:
         with entries.reach(f"{folder}/.") as name:
             held = os.open(name, os.O_PATH)  # This stays the folder that is shown, whatever is renamed later.
@@ -66,7 +66,7 @@ def _ask(context: Context, client: Channel, pane: Join, folder: str, argv: list[
         return ALWAYS
     if is_planted:
         question.append("The sandbox can change that program, also after you answer.")
-    elif paths.is_within(folder, context.policy.project or "/dev/null"):
+    elif paths.is_within(folder, context.project or "/dev/null"):
         question.append("It may run or read files in the project, which the sandbox can change.")
     choices = {ONCE: "run it once"}
     if not is_planted:

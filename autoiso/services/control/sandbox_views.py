@@ -15,11 +15,10 @@ from autoiso.state.log import REFUSED
 def status(context: Context, pane: int) -> dict[str, Any]:
     plan = context.plan
     stale = any(each.stale for each in context.panes.reports() if pane in (each.pid, 0))
-    found = report(plan.evaluation, True, "this is a sandbox", context.panes.environment())
-    return found | {
-        "stale": stale,
-        "checkpoints": reports.status(plan.policy.project, plan.policy.checkpoints, plan.denies),
-    }
+    found = report(plan.evaluation, True, "this is a sandbox", context.panes.environment(), context.project)
+    in_plan = context.on_host.backward()
+    checkpoints = reports.status(context.project, plan.policy.checkpoints, lambda path: plan.denies(in_plan(path)))
+    return found | {"stale": stale, "checkpoints": checkpoints}
 
 
 def log(context: Context) -> list[dict[str, Any]]:

@@ -104,9 +104,8 @@ def _reply(context: Context, client: Channel, request: FromSandbox | None) -> Fr
 
 
 def _file_command(context: Context, cwd: str, words: list[str]) -> None:
-    location = context.plan.location
-    real = paths.real(cwd)
-    folder = real if location.project and paths.is_within(real, location.project) else location.anchor
+    real, anchor = paths.real(context.on_host(cwd)), context.on_host(context.plan.location.anchor)
+    folder = real if context.project and paths.is_within(real, context.project) else anchor
     shown = wording.quoted(["autoiso", *words])
     lines = ["Review this change?", f"  {shown}", f"  in {folder}"]
     choices = {"review": "run it here; it shows its change and asks again"}

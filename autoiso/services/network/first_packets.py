@@ -86,7 +86,7 @@ class FirstPackets:
     def _keepers_of_project(self) -> set[int]:
         """Each offers its own sandbox's ports on the host, and the panes of a project reach each other."""
         found = set()
-        for instance in Instance.all(self.context.policy.project):
+        for instance in Instance.all(self.context.project):
             with suppress(OSError):
                 if info := instance.info():
                     bubblewrap = int(process.stat_fields(info.pid)[process.PARENT])

@@ -25,7 +25,8 @@ def _write_order(call: Call, origin: Row, folder: str, variables: dict[str, str]
     folder = os.path.join(call.client.cwd, call.expand(folder, origin)).rstrip("/") or "/"
     given = {name: value for name, _, value in (each.partition("=") for each in call.settings) if name}
     variables = call.memory.variables | given | variables
-    order = Order(call.context.instance.ticket, origin.joined.cwd, origin.joined.flags, folder, command, variables)
+    place = call.context.on_host(origin.joined.cwd)
+    order = Order(call.context.instance.ticket, place, origin.joined.flags, folder, command, variables)
     file = f"{call.context.instance.folder}/orders/{os.urandom(8).hex()}"
     order.save(file)
     return file
