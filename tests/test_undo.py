@@ -236,15 +236,22 @@ def test_an_undo_in_a_worktree_keeps_a_repository_that_was_elsewhere_at_the_time
     [
         ("git commit -q --amend -m better", False),
         ("git rebase -q side", False),
+        ("git reset -q --soft HEAD~2; git commit -qm squashed", False),
+        ("git branch -m main trunk", False),
+        ("git merge -q --no-edit side; git branch -qd side", False),
+        ("mv many more", False),
+        ("rm -r many", True),
+        ("git branch -qD side", True),
         ("git reset -q HEAD~", True),
         ("git reset -q --hard HEAD~; git commit -q --allow-empty -m another", True),
     ],
 )
-def test_a_rewritten_commit_is_no_loss_but_a_dropped_one_is(world, script, is_loss):
+def test_work_that_is_rearranged_is_no_loss(world, script, is_loss):
     world.host("""git switch -qc side; git commit -q --allow-empty -m side; git switch -q main
-        for n in 1 2; do touch $n; git add $n; git commit -qm $n --date=2020-01-0${n}T12:00; done""")
+        for n in 1 2; do touch $n; git add $n; git commit -qm $n --date=2020-01-0${n}T12:00; done
+        mkdir many; seq 12 | split -l1 - many/""")
     result = world.attempt(script)
-    assert result.returncode == 0 and ("rewound the branch" in result.stderr) == is_loss
+    assert result.returncode == 0 and ("takes that back" in result.stderr) == is_loss
 
 
 def test_a_commit_in_a_shallow_clone_is_no_loss(world):

@@ -22,7 +22,7 @@ from autoiso.policy.model import CheckpointBudget
 from autoiso.project.resolve import Location
 from autoiso.state import checkpoint_places
 from autoiso.state.runs import Run, Runs
-lazy from autoiso.checkpoints import reports
+lazy from autoiso.checkpoints import losses
 
 _CHANGES = (
     inotify.APPEARED | inotify.DELETE | inotify.MOVED_FROM | inotify.MODIFY | inotify.ATTRIB | inotify.CLOSE_WRITE
@@ -112,8 +112,10 @@ class Recorder:
 
     def _follow_move(self, timeline: Timeline, watch: _Watch) -> None:
         """The sandbox goes on writing to its project wherever the host moves that."""
+        if self.folder.is_deleted:  # Another folder may have taken its name.
+            raise Refusal("the project's folder has been deleted")
         now, earlier = self.folder.path, timeline.store.place
-        if now == self.first_place.project == earlier.project or not os.path.isdir(now):
+        if now == self.first_place.project == earlier.project:
             return
         place, owner = checkpoint_places.after_move(self.first_place, now)
         self.runs = Runs(owner)
@@ -261,7 +263,7 @@ class Recorder:
 def _warning(found: Difference) -> str:
     if not (found.refs or found.remade or found.counts()[2]):
         return ""
-    return reports.warning(found)
+    return losses.warning(found)
 
 
 def run(keeper: Channel, location: Location, budget: CheckpointBudget) -> None:

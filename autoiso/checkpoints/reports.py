@@ -2,12 +2,10 @@
 
 import os
 import stat
-from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
-from autoiso.base import errors, files
+from autoiso.base import files
 from autoiso.base.errors import Refusal
 from autoiso.checkpoints import snapshot
 from autoiso.checkpoints.difference import Difference, shown_path, verb_of
@@ -15,13 +13,11 @@ from autoiso.checkpoints.snapshot import Change, Entry
 from autoiso.checkpoints.store import Checkpoint
 from autoiso.checkpoints.timeline import Timeline
 from autoiso.guard import host_run
-from autoiso.guard.git import tool
 from autoiso.policy.model import CheckpointBudget
 from autoiso.project import git_config, programs
 from autoiso.state import checkpoint_places
 
 _MAX_COMPARED = 4 << 20
-_MUCH = 10
 
 
 def row(checkpoint: Checkpoint) -> dict[str, Any]:
@@ -117,32 +113,3 @@ def _hunks(old: bytes, new: bytes, scratch: str) -> list[str]:
     programs.output([programs.require("git"), "-C", scratch, *options], git_config.ISOLATED)
     patch = os.fsdecode(files.try_read(f"{scratch}/patch", 1 << 30) or b"")
     return patch[patch.find("\n@@") + 1 :].removesuffix("\n").split("\n")
-
-
-def _drops_commits(before: str, after: str, git_dir: str, scratch: str) -> bool:
-    """A commit that is amended or rebased keeps its author and date, and is no loss."""
-    gone = tool.authorships(before, after, git_dir, scratch)
-    if not gone:
-        return gone is None
-    return bool(Counter(gone) - Counter(tool.authorships(after, before, git_dir, scratch) or ()))
-
-
-def warning(found: Difference) -> str:
-    """What to say of a run that has deleted much or rewound a branch, or ""."""
-    losses = []
-    removed = found.counts()[2]
-    top = found.new.find(snapshot.TREE)
-    is_emptied = removed and all(name[0] == "." for name in found.new.listing(top.content if top else None))
-    if removed >= _MUCH or is_emptied:
-        losses.append(f"deleted {errors.counted(removed, 'file')}")
-    if found.remade:
-        losses.append("deleted a repository")
-    for ref in [ref for ref in found.refs if ref.name.startswith("refs/heads/") and ref.before][:20]:
-        git_dir = snapshot.on_host(found.place, ref.git_dir)
-        with suppress(OSError):
-            if not ref.after or _drops_commits(ref.before, ref.after, git_dir, found.scratch):
-                losses.append(
-                    f"{'rewound' if ref.after else 'deleted'} the branch {ref.name.removeprefix('refs/heads/')}"
-                )
-                break
-    return " and ".join(losses)

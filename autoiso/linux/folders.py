@@ -22,6 +22,11 @@ class HeldFolder:
         """Where it is now."""
         return os.readlink(f"/proc/self/fd/{self.fd}")
 
+    @property
+    def is_deleted(self) -> bool:
+        path = self.path
+        return path.endswith(" (deleted)") and not os.path.lexists(path)
+
     def open(self, path: str, flags: int, mode: int = 0) -> int:
         # A FIFO must not make the caller wait, and O_PATH takes no other flag.
         flags |= 0 if flags & os.O_PATH else os.O_NONBLOCK

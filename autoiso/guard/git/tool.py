@@ -2,6 +2,7 @@
 
 import os
 import re
+from typing import NamedTuple
 
 from autoiso.base import files, paths
 from autoiso.linux.entries import Entry
@@ -109,12 +110,18 @@ def edited(content: bytes, removed: set[str], changed: list[Setting], scratch: s
     return files.read(draft, _MAX_FILE) or b""
 
 
-def authorships(tip: str, other: str, git_dir: str, scratch: str) -> list[bytes] | None:
-    """Who wrote each commit that only `tip` leads to, and when. It is None if git cannot tell."""
+class Commit(NamedTuple):
+    tree: bytes
+    authorship: bytes
+
+
+def commits(tip: str, others: list[str], git_dir: str, scratch: str) -> list[Commit] | None:
+    """Those that only `tip` leads to, newest first. It is None if git cannot tell."""
     git = programs.find("git")
-    if git is None or not all(re.fullmatch(r"[0-9a-f]{40,64}", name) for name in (tip, other)):
+    if git is None or not all(re.fullmatch(r"[0-9a-f]{40,64}", name) for name in (tip, *others)):
         return None
     stand_in = _stand_in(scratch, "sha1" if len(tip) == 40 else "sha256")
     env = ISOLATED | {"GIT_DIR": stand_in, "GIT_OBJECT_DIRECTORY": f"{git_dir}/objects"}
-    listed = programs.output([git, "log", f"--max-count={_MOST_COMMITS}", "--format=%at %ae", tip, f"^{other}"], env)
-    return None if listed is None else listed.splitlines()
+    options = [f"--max-count={_MOST_COMMITS}", "--format=%T %at %ae"]
+    listed = programs.output([git, "log", *options, tip, "--not", *others], env)
+    return None if listed is None else [Commit(*line.partition(b" ")[::2]) for line in listed.splitlines()]
