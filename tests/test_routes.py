@@ -28,12 +28,14 @@ def test_a_command_given_to_tmux_is_isolated(world, tmux, opener):
     [
         f"display-popup -E -w 80% -d '#{{pane_current_path}}' '{READ_KEY}'",
         f"new-window -c '#{{pane_current_path}}' sh -c '{READ_KEY}'",
+        f"split-window -c '#{{pane_current_path}}' '{READ_KEY}'",
     ],
 )
-def test_a_bindings_command_is_isolated(world, tmux, command):
-    tmux.start(before=f"bind g {command}").prompt()
+@pytest.mark.parametrize(("folder", "starts_in"), [("src", "src"), ("/tmp", ".")])
+def test_a_bindings_command_is_isolated(world, tmux, command, folder, starts_in):
+    tmux.start(before=f"bind g {command}").prompt().run(f"cd {folder}")
     tmux.client.keys("C-b", "g")
-    assert not saw_the_key(world.app)
+    assert not saw_the_key(world.app / starts_in)
     tmux.window(world.home).prompt("host")
     tmux.client.keys("C-b", "g")
     assert saw_the_key(world.home)

@@ -18,6 +18,7 @@ from autoiso.project import programs
 PLUGIN = f"{paths.PACKAGE}/tmux"
 _ANSWER_SECONDS = 10
 _SEGMENT = "#{E:@autoiso-segment}"
+_FOLDER = "#{E:@autoiso-folder}"
 _SEGMENT_WIDTH = 44
 _MENU = (
     ("Status", "s", "status"),
@@ -126,7 +127,7 @@ def load(server: libtmux.Server) -> None:
     run(server, "set-option", "-g", "@autoiso-program", programs.own("autoiso"))
     run(server, "source-file", glob_escaped(f"{PLUGIN}/formats.conf"))
     if key := option("@autoiso-bypass-key"):
-        window = ["new-window", "-c", "#{pane_current_path}", "-n", "NOT ISOLATED"]
+        window = ["new-window", "-c", _FOLDER, "-n", "NOT ISOLATED"]
         run(server, "bind-key", "-N", "Open a window on the host", key, *window, programs.own("autoiso"), "bypass")
     if key := option("@autoiso-menu-key"):
         items = [*(label, letter, f"#{{E:@autoiso-popup}} {action} #{{pane_id}}") for label, letter, action in _MENU]
@@ -198,11 +199,12 @@ def _with_isolated_commands(binding: str) -> str:
                 words[:count]
             )  # A reloaded binding has gone through the alias.
             flags, words = flags + ([] if is_label else words[:count]), words[count:]
+        flags = [flag.replace("#{pane_current_path}", _FOLDER) for flag in flags]
         if not words:
-            return match[0]
+            return " ".join([POPUP, *flags]) if name == "display-popup" else match[0]
         is_own = re.match(r"""["']?(?:exec )?\S*?(?:autoiso|isolate)\b""", words[0])
         if is_own or (len(words) == 1 and name != "display-popup"):
-            return match[0]
+            return match[0].replace("#{pane_current_path}", _FOLDER, "".join(flags).count(_FOLDER))
         launcher = f"{_quoted(programs.own('auto-isolate'))} {'-c' if len(words) == 1 else '--'}"
         return " ".join([POPUP if name == "display-popup" else name, *flags, launcher, *words])
 
