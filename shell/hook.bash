@@ -23,6 +23,7 @@ __autoiso_may_be_marked() {
 __autoiso_lies_under_marker() {
     local folder=${1%/} remembered=${XDG_STATE_HOME:-$HOME/.local/state}/autoiso/marked pointer
     until [[ -e $folder/.isolate || -L $folder/.isolate || -e $remembered$folder/.isolate ]]; do
+        [[ ! -e $folder/.git/autoiso-marked ]] || return 0
         if [[ ${2-} && -f $folder/.git ]] && IFS='' read -r pointer <"$folder/.git"; then
             pointer=${pointer#gitdir: }
             [[ $pointer == /* ]] || pointer=$folder/$pointer
@@ -62,6 +63,12 @@ __autoiso_arrive() {
     __autoiso_seen=$PWD
 }
 
+# Print the jobs that have not ended.
+__autoiso_jobs() {
+    builtin jobs -pr
+    builtin jobs -ps
+}
+
 # Inside: end this shell if the host agrees to open one elsewhere. Fails if the host said why not.
 # It takes `cd FOLDER`, `z KEYWORD...`, or `back -`.
 __autoiso_depart() {
@@ -75,7 +82,7 @@ __autoiso_depart() {
         [[ $folder != "${ISOLATE_ENV-}" ]] || return 0
     fi
     AUTOISO_LINE=${__autoiso_armed:+$(__autoiso_line)} AUTOISO_FROM=$origin \
-        "$__autoiso_program" leave $$ "$(builtin jobs -p)" "$@" || status=$?
+        "$__autoiso_program" leave $$ "$(__autoiso_jobs)" "$@" || status=$?
     ((status != 0)) || builtin exit 0
     ((status == 1))
 }
@@ -95,8 +102,15 @@ __autoiso_failed() {
 
 # Inside, exit says once what it would end.
 __autoiso_exit() {
-    local status=${1-${__autoiso_status:-0}}
-    ((BASH_SUBSHELL)) || "$__autoiso_program" leave $$ "$(builtin jobs -p)" exit || (($? != 2)) || return 0
+    local status=${1-${__autoiso_status:-0}} jobs
+    jobs=$(__autoiso_jobs)
+    ((BASH_SUBSHELL)) || "$__autoiso_program" leave $$ "$jobs" exit || (($? != 2)) || return 0
+    # bash objects to jobs unless the last builtin was exit or jobs, which in this function it never is by itself.
+    if [[ $jobs && $jobs == "${__autoiso_jobs_at_exit-}" ]]; then
+        builtin jobs >/dev/null
+        builtin exit "$status"
+    fi
+    __autoiso_jobs_at_exit=$jobs
     builtin exit "$status"
 }
 

@@ -18,6 +18,8 @@ function __autoiso_lies_under_marker -a start follows
         test -z "$name"; or set folder $folder/$name
         if test -e "$folder/.isolate" -o -L "$folder/.isolate" -o -e "$state/autoiso/marked$folder/.isolate"
             return 0
+        else if test -e "$folder/.git/autoiso-marked"
+            return 0
         else if test -n "$follows" -a -f "$folder/.git"; and read -l pointer <"$folder/.git"
             set pointer (string replace 'gitdir: ' '' -- $pointer)
             string match -q -- '/*' "$pointer"; or set pointer "$folder/$pointer"

@@ -13,6 +13,7 @@ __autoiso_may_be_marked() {
 __autoiso_lies_under_marker() {
     local folder=${1%/} remembered=${XDG_STATE_HOME:-$HOME/.local/state}/autoiso/marked pointer
     until [[ -e $folder/.isolate || -L $folder/.isolate || -e $remembered$folder/.isolate ]]; do
+        [[ ! -e $folder/.git/autoiso-marked ]] || return 0
         if [[ -n ${2-} && -f $folder/.git ]] && IFS= read -r pointer <$folder/.git; then
             pointer=${pointer#gitdir: }
             [[ $pointer == /* ]] || pointer=$folder/$pointer

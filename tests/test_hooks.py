@@ -388,6 +388,24 @@ def test_exit_says_so_before_it_ends_a_disowned_job(world, shell):
     assert screen.process.wait(20) == 3
 
 
+def test_a_second_exit_leaves_a_stopped_job(world, shell):
+    screen = shell.start(world.app, r"\[isolated\]app>")
+    shell.go("sh -c 'kill -STOP $$'", "isolated", "app")
+    screen.type("exit")
+    screen.expect("(stopped|suspended|active) jobs|jobs active")
+    screen.drain()
+    screen.type("exit 3")
+    assert screen.process.wait(20) == 3
+
+
+def test_a_project_whose_marker_a_sandbox_removed_is_isolated_after_a_rename(world, shell):
+    own = world.repository(world.write("own/.isolate").parent)
+    world.inside("git rm -q .isolate", cwd=own)
+    own.rename(world.home / "new")
+    shell.start()
+    shell.go("cd new", "isolated", "new")
+
+
 def test_cd_dash_leads_back_across_projects_and_the_host(world, shell):
     shell.start()
     shell.go("cd lab/app/src", "isolated", "src")

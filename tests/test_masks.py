@@ -262,6 +262,7 @@ def test_the_search_is_bounded(in_process, monkeypatch):
     from types import SimpleNamespace
 
     from autoiso.base.errors import Refusal
+    from autoiso.base.moves import Move
     from autoiso.guard import search
     from autoiso.plan.plan import make_plan
     from autoiso.policy.evaluate import Evaluation
@@ -272,7 +273,7 @@ def test_the_search_is_bounded(in_process, monkeypatch):
     plan = make_plan(Evaluation(resolve.locate(str(in_process.app)), []))
     masks = SimpleNamespace(watcher=SimpleNamespace(watch=lambda *_: None))
     with pytest.raises(Refusal, match="more than 2 entries"):
-        search.Search(plan, masks)._visit(str(in_process.app), [])
+        search.Search(plan, masks, Move({}))._visit(str(in_process.app), [])
 
 
 NAMES = ["a", "b", "ab", ".a"]

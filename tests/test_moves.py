@@ -17,7 +17,7 @@ MOVES = {
 
 
 def cut_out_following(world):
-    install_changed(world, "guard/guard.py", "move := self.folders.take_move()", "move := None")
+    install_changed(world, "guard/guard.py", "move := self.folders.new_move()", "move := None")
 
 
 def move(world, source, destination, is_followed=True):
@@ -105,11 +105,66 @@ def test_the_log_follows_and_a_sandbox_that_loses_its_guard_after_a_move_ends(wo
     assert "planted" not in (new / "n/.git/config").read_text() and "autoiso-guard" in world.autoiso("log", cwd=new)
 
 
-def test_a_project_that_leaves_a_granted_folder_ends_its_sandbox(world):
-    world.approve('[files]\nread = ["~/lab"]')
+def test_a_project_that_leaves_a_granted_folder_is_paused_until_it_is_back(world):
+    world.approve('[files]\nread = ["~/lab"]\ndeny = [".env"]')
     pane = world.pane()
-    new = move(world, "lab/app", "away")
-    assert pane.process.wait(10) and "has left ~/lab" in world.autoiso("log", cwd=new)
+    away = move(world, "lab/app", "away", is_followed=False)
+    (away / ".env").write_text("dummy")
+
+    def resume(other_than):
+        asked = wait_for(lambda: [each for each in world.json("requests", cwd=away.parent) if each != other_than])[0]
+        world.autoiso("requests", "--answer", asked["id"], "resume", cwd=away.parent)
+        return asked
+
+    first = resume(None)
+    assert "has left ~/lab" in first["subject"]
+    wait_for(lambda: world.json("requests", cwd=away.parent))
+    away.rename(world.app)
+    resume(first)
+    assert pane.works("true") and not pane.works("cat .env")
+
+
+@pytest.mark.parametrize("is_open", [True, False], ids=["open pane", "no pane"])
+@pytest.mark.parametrize("edit", ["git rm -q .isolate", ": > .isolate"])
+def test_a_restriction_that_a_sandbox_took_out_stays_in_force_after_a_move(world, edit, is_open):
+    world.write("own/.env", "dummy")
+    world.write("own/.isolate", '[files]\ndeny = [".env"]')
+    world.repository(world.home / "own")
+    pane = world.pane(cwd=world.home / "own")
+    pane.run(edit)
+    if not is_open:
+        pane.close()
+    new = move(world, "own", "new", is_followed=is_open)
+    assert not world.works("cat .env", cwd=new)
+    world.autoiso("forget", "--yes", cwd=new)
+    assert world.works("cat .env", cwd=new)
+
+
+def test_a_denied_file_under_a_new_name_stays_hidden_after_a_move(world):
+    world.approve('[files]\ndeny = [".env"]')
+    secret, pane = world.write("lab/app/.env", "dummy"), world.pane()
+    secret.rename(world.app / "env.bak")
+    pane.close()
+    new = move(world, "lab/app", "lab/new", is_followed=False)
+    world.inside("true", cwd=world.lab / "other")
+    world.blocked("cat env.bak", cwd=new)
+
+
+def test_git_works_in_a_worktree_that_the_host_moves(world):
+    world.host("git worktree add -q ../tree")
+    pane = world.pane(cwd=world.lab / "tree")
+    world.host("git worktree move ../tree ../moved")
+    wait_for(lambda: pane.works("touch a; git add a && git commit -qm moved"))
+    pane.run("git worktree prune")
+    assert world.host("git log -1 --format=%s", cwd=world.lab / "moved") == "moved"
+
+
+def test_the_private_home_follows_when_a_worktree_is_entered_first(world):
+    world.host("git worktree add -q ../tree")
+    world.inside("echo kept > ~/note")
+    lab = move(world, "lab", "lab2", is_followed=False)
+    world.host("git worktree repair ../tree", cwd=lab / "app")
+    assert world.inside("cat ~/note", cwd=lab / "tree") == "kept"
 
 
 def test_a_pane_of_a_renamed_project_splits_and_restarts_under_the_new_name(world, tmux):

@@ -10,5 +10,5 @@ def of(folder: str) -> Location:
     resolve.note_collections(resolve.locate(folder))
     location = resolve.locate(folder)
     if location.marked:
-        renames.follow(location.project)
+        renames.follow(*location.folders_with_state)
     return location

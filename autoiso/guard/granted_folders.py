@@ -34,17 +34,15 @@ class GrantedFolders:
                 self.last_seen[path] = path
         self._watch()
 
-    def take_move(self) -> Move:
-        """What has moved since the last call. A folder that was deleted has gone nowhere."""
-        now = {
-            path: held.path if os.fstat(held.fd).st_nlink else self.last_seen[path] for path, held in self.held.items()
-        }
-        move = Move({self.last_seen[path]: now[path] for path in now})
-        if move:
-            self.last_seen = now
-            self.watcher.folders = {watch: move(folder) for watch, folder in self.watcher.folders.items()}
-            self._watch()
-        return move
+    def new_move(self) -> Move:
+        """What has moved and has not been followed. A folder that was deleted has gone nowhere."""
+        places = ((self.last_seen[path], held) for path, held in self.held.items())
+        return Move({earlier: earlier if held.is_deleted else held.path for earlier, held in places})
+
+    def follow(self, move: Move) -> None:
+        self.last_seen = {path: move(earlier) for path, earlier in self.last_seen.items()}
+        self.watcher.folders = {watch: move(folder) for watch, folder in self.watcher.folders.items()}
+        self._watch()
 
     def _watch(self) -> None:
         for folder in {*paths.lineage(path) for path in self.last_seen.values()}:

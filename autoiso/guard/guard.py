@@ -102,7 +102,7 @@ class Guard:
         self.moved: tuple[str, HeldFolder] | None = None
         self.announced = 0
         self.polling = False
-        self.is_resting = self.is_disturbed = False
+        self.is_resting = self.is_disturbed = self.has_missed_events = False
         self.unfinished_sweep: Iterator[None] | None = None
 
     def start(self, is_root: bool, own_resolver: bool) -> None:
@@ -280,7 +280,11 @@ class Guard:
                 return self.reviews.notices()
             case HoldStill():
                 self.pause.begin()
+            case Resume() if obstacle := self._obstacle_to(self.folders.new_move()):
+                self.keeper.send(Paused(obstacle, False))
             case Resume():
+                self._handle(_LOOK_AT_EVERYTHING if self.has_missed_events else [])
+                self.has_missed_events = False
                 self.pause.end()
             case PutBack() if self.moved:
                 self.git.put_back(*self.moved)
@@ -397,8 +401,8 @@ class Guard:
             self.keeper.send(Done([]))
             return
         self._settle()
-        self._follow_moves()
         self.masks.follow_renames()
+        self._follow_moves()
         self.git.on_config()
         scratch = f"{paths.runtime_dir()}/sweeps/{self.journal.name}"  # The keeper is about to remove the usual one.
         steps = last_sweep.steps(self.journal, scratch)
@@ -413,20 +417,33 @@ class Guard:
             self.journal.remove()
         walk.remove_tree(scratch)
 
+    def _obstacle_to(self, move: Move) -> str:
+        try:
+            self.masks.view.after(move)
+        except Refusal as refusal:
+            return f"{refusal.cause}; move it back to resume"
+        return ""
+
     def _follow_moves(self) -> bool:
         """The guard knows the host's files by path. Returns whether a granted folder has got another."""
-        if not (move := self.folders.take_move()):
+        if not (move := self.folders.new_move()):
             return False
+        if self.loop.running and (obstacle := self._obstacle_to(move)):
+            self.has_missed_events = True
+            self._on_tampering(obstacle, "")
+            return False
+        self.folders.follow(move)
         try:
             renames.follow_running(self.journal, move)
             self.listeners.on_move(self.folders.since_start)
             self.keeper.send(Moved(self.folders.since_start.folders))
             self.reviews = self.host_run.reviews = self.git.ledger = ReviewQueue(self.journal.project)
             self.announced = 0
-            self.masks.relocate(move)
-            self.search = Search(self.plan, self.masks, self.folders.since_start)
-            self.search.start()
-            self.git.relocate(move)
+            if self.loop.running:
+                self.masks.relocate(move)
+                self.search = Search(self.plan, self.masks, self.folders.since_start)
+                self.search.start()
+                self.git.relocate(move)
         except (Refusal, OSError) as error:
             cause = f"a moved folder could not be guarded, so the sandbox ended: {errors.as_refusal(error).cause}"
             Log(self.journal.project).add("helper", FAILED, "autoiso-guard", cause)

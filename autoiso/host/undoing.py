@@ -35,7 +35,7 @@ def timeline_here(may_be_new: bool = False) -> Timeline:
         if checkpoint_places.load(folder) and not os.access(folder, os.R_OK | os.X_OK):
             os.chmod(folder, 0o700)
     location = resolve.locate(paths.working_dir())
-    renames.follow(location.project)
+    renames.follow(*location.folders_with_state)
     if may_be_new and location.project:
         place_for(location)
     for folder in paths.lineage(location.cwd):

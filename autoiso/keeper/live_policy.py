@@ -66,6 +66,8 @@ class LivePolicy:
 
     def _evaluate(self) -> Evaluation:
         plan = self.context.plan
+        if self.context.on_host:
+            raise Refusal("a folder of theirs has been moved")
         places = {(pane.cwd, tuple(pane.flags)) for pane in self.panes.all()} or {
             (plan.location.cwd, tuple(plan.evaluation.given_flags))
         }
@@ -89,7 +91,7 @@ class LivePolicy:
         self.panes.relabel()
         notices = []
         if self.panes.joined and (failure or any(pane.stale for pane in self.panes.reports())):
-            place = paths.shorten(self.context.policy.project) or "a sandbox with no project"
+            place = paths.shorten(self.context.project) or "a sandbox with no project"
             reason = f": {failure}" if failure else ""
             notices = [f"The open panes of {place} need `autoiso restart` to have all of their policy{reason}."]
         self.waiting.pop(0)[1](Done(notices))

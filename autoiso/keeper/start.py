@@ -75,12 +75,18 @@ def _evaluate(request: LaunchRequest) -> tuple[LaunchRequest, Evaluation]:
                 return request, evaluation
 
 
-def _provide(request: LaunchRequest) -> Keeper | KeeperClient:
-    request, evaluation = _evaluate(request)
-    project = request.location.project
+def _take_over_state(location: resolve.Location) -> None:
     # A resting sandbox with a valid ticket never gets here, so one of this project is out of date.
-    resting.make_room(project, home.owner_of(request.location))
-    renames.follow(project)
+    resting.make_room(location.project, home.owner_of(location))
+    renames.follow(*location.folders_with_state)
+
+
+def _provide(request: LaunchRequest) -> Keeper | KeeperClient:
+    first = request.location
+    _take_over_state(first)
+    request, evaluation = _evaluate(request)
+    if request.location.project != first.project:
+        _take_over_state(request.location)
     plan = make_plan(evaluation)
     wanted = evaluation.sandbox_id()
     with project_lock(plan.home_owner):

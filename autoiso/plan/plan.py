@@ -147,7 +147,7 @@ def _hidden(policy: Policy) -> dict[str, str]:
     for path in path_sets.RENAMED.members():
         if os.path.lexists(path):
             hidden[path] = "a denied file under a new name, until `autoiso trust`"
-        else:
+        elif os.path.isdir(os.path.dirname(path)):  # Otherwise its project may have moved, and will take this along.
             path_sets.RENAMED.discard(path)
     if os.getuid() == 0:
         hidden |= dict.fromkeys(system.root_secrets(), "readable only by root")

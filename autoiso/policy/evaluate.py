@@ -155,7 +155,7 @@ class Evaluation:
 
     def is_required(self, marker: Marker) -> bool:
         """Whether the administrator's policy stands in for a marker that never was."""
-        return marker.content is None and marker.folder not in path_sets.MARKED
+        return marker.content is None and not resolve.is_marked(marker.folder)
 
     def has_unapproved_changes(self) -> bool:
         return any(marker.granted != marker.rules or marker.record.held for marker in self.markers)

@@ -32,6 +32,10 @@ class Location:
         return max([self.project or self.cwd, *self.marked], key=len)
 
     @property
+    def folders_with_state(self) -> list[str]:
+        return [*self.marked, (self.common_git_dir or "").removesuffix("/.git"), self.project]
+
+    @property
     def is_collection(self) -> bool:
         return self.project in path_sets.COLLECTIONS and self.project not in path_sets.WHOLE
 
@@ -63,7 +67,8 @@ class Location:
 
 
 def is_marked(folder: str) -> bool:
-    return files.exists(os.path.join(folder, paths.MARKER)) or folder in path_sets.MARKED
+    has_file = files.exists(os.path.join(folder, paths.MARKER))
+    return has_file or folder in path_sets.MARKED or os.path.lexists(os.path.join(folder, paths.REMOVED_MARKER))
 
 
 def _is_marked_here(folder: str) -> bool:

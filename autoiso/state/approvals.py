@@ -3,11 +3,13 @@
 import json
 import os
 import time
+from contextlib import suppress
 from typing import NamedTuple
 
 from autoiso.base import files, paths
 from autoiso.base.errors import Refusal
-from autoiso.rules.keys import Key
+from autoiso.base.moves import Move
+from autoiso.rules.keys import RESTRICTING, Key
 from autoiso.rules.rule import Rule
 from autoiso.state import path_sets
 
@@ -73,9 +75,26 @@ def share(marker: str, record: Record) -> None:
     files.write(record_file(marker), json.dumps(stored).encode())
 
 
+def follow(move: Move) -> None:
+    """Restrictions go along with a marker. Grants need approval again, since a relative path now leads elsewhere."""
+    folder = f"{paths.state_dir()}/approvals"
+    with lock():
+        for name in files.names(folder):
+            with suppress(ValueError, LookupError, TypeError, Refusal):  # A launch at its own marker reports damage.
+                marker = json.loads(files.read(f"{folder}/{name}", _MAX_RECORD) or b"")["marker"]
+                if move(marker) != marker:
+                    earlier, own = load(marker), load(move(marker))
+                    rules = (*earlier.approved, *earlier.held, *own.held)
+                    held = {rule.statement: rule for rule in rules if rule.key in RESTRICTING}
+                    store = save if os.path.dirname(marker) in path_sets.MARKED else share
+                    store(move(marker), own._replace(held=tuple(held.values())))
+
+
 def forget(marker: str) -> None:
     folder = os.path.dirname(marker)
     path_sets.WHOLE.discard(folder)
     files.remove(record_file(marker))
     path_sets.COLLECTIONS.discard(folder)
     path_sets.MARKED.discard(folder)
+    if files.exists(removed := f"{folder}/{paths.REMOVED_MARKER}"):
+        files.remove(removed)

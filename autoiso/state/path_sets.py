@@ -3,6 +3,7 @@
 import os
 
 from autoiso.base import files, paths
+lazy from autoiso.base.moves import Move
 
 _PATH_MAX = 4096
 
@@ -27,6 +28,11 @@ class PathSet:
 
     def discard(self, path: str) -> None:
         files.remove(self.file(path))
+
+    def follow(self, move: Move) -> None:
+        """What was true of a path is true of its new name too."""
+        for path in self.members():
+            self.add(move(path))
 
     def members(self) -> list[str]:
         return [os.fsdecode(files.read(f"{self.folder}/{name}") or b"") for name in files.names(self.folder)]

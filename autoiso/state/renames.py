@@ -6,12 +6,18 @@ from contextlib import suppress
 from autoiso.base import files, paths
 from autoiso.base.moves import Move
 from autoiso.linux import libc, walk
+lazy from autoiso.state import approvals, path_sets
 lazy from autoiso.state.instances import Instance
 lazy from autoiso.state.journal import Journal
 lazy from autoiso.state.reviews import ReviewQueue
 
 
-def follow(project: str) -> None:
+def follow(*folders: str) -> None:
+    for folder in dict.fromkeys(folders):
+        _follow(folder)
+
+
+def _follow(project: str) -> None:
     """An inode's number is reused, so a folder is known by that and its time of birth."""
     born = libc.birth_time(project) if project else 0
     if not born:
@@ -21,6 +27,7 @@ def follow(project: str) -> None:
     if old == project:
         return
     if old:
+        _keep_restrictions(Move({old: project}))
         with files.Lock(f"{paths.runtime_dir()}/locks", "renames"):
             # A folder that has taken the old name keeps the state, and so does a project that already has its own.
             if not os.path.lexists(old) and not files.exists(f"{paths.project_dir(project)}/project"):
@@ -30,6 +37,7 @@ def follow(project: str) -> None:
 
 def follow_running(journal: Journal, move: Move) -> None:
     """The host has moved a folder of the sandbox whose journal this is, perhaps the project itself."""
+    _keep_restrictions(move)
     project = move(journal.project)
     if project != journal.project:
         follow(project)
@@ -45,6 +53,16 @@ def follow_running(journal: Journal, move: Move) -> None:
         has_home_moved = not os.path.isdir(paths.project_dir(info.home_owner))
         owner = move(info.home_owner) if has_home_moved else info.home_owner
         instance.save_info(info.replace(project=project, writable=journal.writable, home_owner=owner))
+
+
+def _keep_restrictions(move: Move) -> None:
+    """They are copied, so they hold whichever folder has the former name by now."""
+    approvals.follow(move)
+    for remembered in (path_sets.RENAMED, path_sets.WRITABLE, path_sets.COLLECTIONS):
+        remembered.follow(move)
+    for earlier, later in move.folders.items():
+        if earlier in path_sets.MARKED:
+            path_sets.MARKED.add(later)
 
 
 def _move(old: str, new: str) -> None:

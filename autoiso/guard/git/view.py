@@ -258,8 +258,14 @@ class GitView:
     def _require_changeable(self, place: Place) -> None:
         # `git gc` expires the logs of every worktree, under their locks.
         is_housekeeping = place.name.endswith(".lock") or place.name.startswith(("logs/", "reftable/"))
-        if place.route is Route.READ_ONLY or (not is_housekeeping and self._is_hidden_worktree(place.git_dir)):
+        if place.route is Route.READ_ONLY or (not is_housekeeping and self._is_anothers_worktree(place.git_dir)):
             raise error(errno.EACCES)
+
+    def _is_anothers_worktree(self, git_dir: str) -> bool:
+        """The sandbox's own looks hidden too, once the host has moved it."""
+        return self._is_hidden_worktree(git_dir) and not self.surroundings.is_writable(
+            repository.pointer(f"{self.host.path}/{git_dir}/gitdir") or "/"
+        )
 
     def _require_room_for_file(self, place: Place) -> None:
         if place.route not in (Route.FILE, Route.TREE, Route.CHECKED):
