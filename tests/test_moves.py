@@ -87,9 +87,10 @@ def test_what_a_moved_pane_asks_for_goes_to_its_own_project(world):
     world.repository(world.app)
     wait_for(lambda: str(new) in pane.run("autoiso status --json"))
     for command, choice in (("outside -- touch ran", "once"), (f"allow {data}", "always")):
-        pane.run(f"autoiso {command} >/dev/null 2>&1 &")
+        pane.run(f"autoiso {command} >said 2>&1 &")
         world.answer(choice)
         pane.run("wait")
+    assert "Run `autoiso restart`" in (new / "said").read_text()
     assert (new / "ran").exists() and not (world.app / "ran").exists()
     assert world.works(f"cat {data}/file", cwd=new) and not world.works(f"cat {data}/file")
 

@@ -34,10 +34,13 @@ def ask(context: Context, client: Channel, request: RequestGrant) -> bool:
     choices = {ONCE: "until this sandbox ends", ALWAYS: lasting}
     if "--once" in options:
         del choices[ALWAYS]
-    elif "--shared" in options or any(each.key is Key.ENV_PASS for each in wanted):
+    elif "--shared" in options or context.on_host or any(each.key is Key.ENV_PASS for each in wanted):
         del choices[ONCE]
     command = RequestedCommand(words, context.on_host(context.plan.location.anchor))
-    return _verdict(context, client, OpenQuestion("allow", subject, lines, choices, command))
+    is_allowed = _verdict(context, client, OpenQuestion("allow", subject, lines, choices, command))
+    if is_allowed and context.on_host:
+        raise Refusal("that is allowed, but does not reach a sandbox whose folder has moved", "Run `autoiso restart`.")
+    return is_allowed
 
 
 def ask_for_worktree(context: Context, client: Channel, name: str) -> bool:
