@@ -29,6 +29,7 @@ def test_a_command_given_to_tmux_is_isolated(world, tmux, opener):
         f"display-popup -E -w 80% -d '#{{pane_current_path}}' '{READ_KEY}'",
         f"new-window -c '#{{pane_current_path}}' sh -c '{READ_KEY}'",
         f"split-window -c '#{{pane_current_path}}' '{READ_KEY}'",
+        f"new-session -d -c '#{{pane_current_path}}' sh -c '{READ_KEY}'",
     ],
 )
 @pytest.mark.parametrize(("folder", "starts_in"), [("src", "src"), ("/tmp", ".")])
@@ -36,9 +37,18 @@ def test_a_bindings_command_is_isolated(world, tmux, command, folder, starts_in)
     tmux.start(before=f"bind g {command}").prompt().run(f"cd {folder}")
     tmux.client.keys("C-b", "g")
     assert not saw_the_key(world.app / starts_in)
+    wait_for(lambda: len(tmux.cmd("list-panes", "-a")) == 1)
     tmux.window(world.home).prompt("host")
     tmux.client.keys("C-b", "g")
     assert saw_the_key(world.home)
+
+
+def test_a_bindings_popup_in_another_folder_is_labelled(world, tmux):
+    tmux.start(cwd=world.home, before=f"bind g display-popup -E '{READ_KEY}; sleep 20'").prompt("host")
+    tmux.window(world.app).prompt()
+    tmux.client.keys("C-b", "g")
+    assert saw_the_key(world.home)
+    tmux.client.expect("NOT ISOLATED")
 
 
 @pytest.mark.parametrize("shell", [[], ["sh", "-c"]], ids=["one string", "several words"])

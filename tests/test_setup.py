@@ -66,13 +66,16 @@ def test_a_damaged_block_is_left_alone(world):
 
 
 def test_setup_reloads_a_running_tmux_and_undo_unloads_it(world, tmux):
-    host = tmux.start(cwd=world.home, plugin="").prompt("host")
-    assert "running tmux" in host.run("autoiso setup --yes")
+    own = "bind g display-popup -E -d '#{pane_current_path}' 'echo \"$HOME\"; read x'\nbind -n M-n new-window vim x"
+    host = tmux.start(cwd=world.home, before=own, plugin="").prompt("host")
+    bindings = tmux.cmd("list-keys")
+    assert "running tmux" in host.run("autoiso setup --yes; autoiso tmux")
+    assert tmux.cmd("list-keys") != bindings
     tmux.window(world.app).prompt("isolated")
     assert "running tmux" in host.run("autoiso setup --undo --yes")
     tmux.window(world.app).prompt("host")
     tmux.press("%").prompt("host")
-    assert "autoiso bypass" not in str(tmux.cmd("list-keys"))
+    assert tmux.cmd("list-keys") == bindings
 
 
 def test_the_block_works_in_a_new_tmux(world, tmux):

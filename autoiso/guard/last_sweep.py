@@ -3,15 +3,13 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 
 from autoiso.base import files, paths
 from autoiso.guard import host_run
 from autoiso.guard.git.sweep import Sweep
 from autoiso.guard.host_run import HostRun
-from autoiso.linux import entries, walk
+from autoiso.linux import walk
 from autoiso.project import remotes
-from autoiso.state import path_sets
 from autoiso.state.answers import Answers
 from autoiso.state.instances import Instance
 from autoiso.state.journal import Journal
@@ -36,7 +34,6 @@ def steps(journal: Journal, scratch: str) -> Iterator[None]:
     for root in sorted(journal.roots):
         sweep.folder(root)
     changes.compare(journal.places)
-    _note_removed_marker(journal.project)
     places = set()
     # The sandbox has ended and nobody waits, so the walk is limited only by what it wrote.
     folders = (*walk.walk(top, max_entries=sys.maxsize) for top in journal.writable)
@@ -53,16 +50,6 @@ def steps(journal: Journal, scratch: str) -> Iterator[None]:
     content = os.fsencode("\0".join(sorted(places - set(journal.writable))))
     if content != (files.read(_places_file(journal.project), 1 << 30) or b""):
         files.write(_places_file(journal.project), content, durable=False)
-
-
-def _note_removed_marker(project: str) -> None:
-    """The record of a marker goes by its path, so after a rename no shell hook would find that."""
-    note = f"{project}/{paths.REMOVED_MARKER}"
-    with suppress(OSError), entries.reach(note) as name:
-        if os.path.lexists(f"{project}/{paths.MARKER}"):
-            os.unlink(name)
-        elif project and project in path_sets.MARKED:
-            os.mknod(name)
 
 
 def _is_dependency(folder: str) -> bool:

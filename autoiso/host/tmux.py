@@ -12,13 +12,14 @@ from libtmux.exc import TmuxCommandTimeout
 from autoiso.base import paths
 from autoiso.base.errors import Refusal
 from autoiso.bubblewrap import support
-from autoiso.launcher.tmux_pane import POPUP
+from autoiso.host import tmux_bindings
+from autoiso.host.tmux_bindings import quoted
 from autoiso.project import programs
 
 PLUGIN = f"{paths.PACKAGE}/tmux"
 _ANSWER_SECONDS = 10
 _SEGMENT = "#{E:@autoiso-segment}"
-_FOLDER = "#{E:@autoiso-folder}"
+_RESURRECT_HOOK = "@resurrect-hook-post-save-layout"
 _SEGMENT_WIDTH = 44
 _MENU = (
     ("Status", "s", "status"),
@@ -32,17 +33,6 @@ _MENU = (
     ("Turn the project off", "O", "off"),
     ("Stop the project's sandboxes", "X", "stop"),
 )
-
-# A binding, as list-keys prints it, that opens a default pane with no folder or in the current one.
-_FLAGS = r"((?: -[bdfhvZa]+| -[lp] \"?\d+%?\"?)*)"
-_CURRENT_PATH = r"( -c \"#\{pane_current_path\}\")?"
-_OPENS_PANE = rf"(split-window|new-window){_FLAGS}{_CURRENT_PATH}{_FLAGS}"
-_AS_COMMAND = rf"(?<= ){_OPENS_PANE}(?=$| \\;| ;| \}})"
-_AS_STRING = rf'(?<="){_OPENS_PANE}(?=\\?")'  # a menu's item, before tmux 3.3
-_QUOTED = r""""(?:[^"\\]|\\.)*"|'[^']*'"""
-_WORD = rf"""{_QUOTED}|(?!\\?;|[{{}}])[^\s"']+"""
-_FLAGS_WITH_VALUES = {"display-popup": "bcdehsStTwxy", "new-window": "ceFnt", "split-window": "ceFlpt"}
-_GIVEN_A_COMMAND = rf"(?<= )(display-popup|new-window|split-window)((?: (?:{_WORD}))*)"
 
 
 def current_server() -> libtmux.Server:
@@ -80,11 +70,7 @@ def config_lines() -> list[str]:
     """default-command is set here too, so that a broken install opens no ordinary shell."""
 
     load_plugin = shlex.quote(programs.own("autoiso")).replace("#", "##") + " tmux"
-    return [f"set-option -g default-command {_quoted(_launcher())}", f"run-shell {_quoted(load_plugin)}"]
-
-
-def _quoted(text: str) -> str:
-    return '"' + re.sub(r'["$\\]', r"\\\g<0>", text) + '"'
+    return [f"set-option -g default-command {quoted(_launcher())}", f"run-shell {quoted(load_plugin)}"]
 
 
 def _launcher() -> str:
@@ -104,17 +90,17 @@ def unload(server: libtmux.Server) -> None:
     run(server, "set-environment", "-gu", "AUTOISO_DIRECT")
     for index in (73, 74):
         run(server, "set-option", "-su", f"command-alias[{index}]")
-    for binding in run(server, "list-keys", "-T", "prefix"):
-        if programs.own("autoiso") in binding or "@autoiso-popup" in binding:
-            run(server, "unbind-key", shlex.split(binding)[3])
-    # Without these, the segment and the split bindings expand to nothing.
+    _restore_bindings(server)
+    if (hook := _option(server, _RESURRECT_HOOK)).startswith(ours := _resurrect_command()):
+        run(server, "set-option", "-g", _RESURRECT_HOOK, hook.removeprefix(ours))
+    # Without these, the segment and any binding that the person has written with them expand to nothing.
     for name in ("@autoiso-segment", "@autoiso-split"):
         run(server, "set-option", "-gu", name)
 
 
 def load(server: libtmux.Server) -> None:
     option = partial(_option, server)
-    launcher = _launcher()
+    launcher, bindings = _launcher(), run(server, "list-keys")
     # tmux runs a window's command through its default-shell, which is the one way to come before that command.
     if (shell := option("default-shell")) != programs.own("auto-isolate"):
         run(server, "set-option", "-g", "@autoiso-shell", shell)
@@ -127,12 +113,12 @@ def load(server: libtmux.Server) -> None:
     run(server, "set-option", "-g", "@autoiso-program", programs.own("autoiso"))
     run(server, "source-file", glob_escaped(f"{PLUGIN}/formats.conf"))
     if key := option("@autoiso-bypass-key"):
-        window = ["new-window", "-c", _FOLDER, "-n", "NOT ISOLATED"]
+        window = ["new-window", "-c", tmux_bindings.FOLDER, "-n", "NOT ISOLATED"]
         run(server, "bind-key", "-N", "Open a window on the host", key, *window, programs.own("autoiso"), "bypass")
     if key := option("@autoiso-menu-key"):
         items = [*(label, letter, f"#{{E:@autoiso-popup}} {action} #{{pane_id}}") for label, letter, action in _MENU]
         run(server, "bind-key", "-N", "Show autoiso's menu", key, "display-menu", "-T", "autoiso", *items)
-    _rewrite_bindings(server, keeps_splits=option("@autoiso-splits") == "on")
+    _rewrite_bindings(server, bindings, keeps_splits=option("@autoiso-splits") == "on")
     _label_popups(server)
     side = option("@autoiso-status")
     if side in ("left", "right") and "@autoiso-segment" not in option("status-left") + option("status-right"):
@@ -145,20 +131,26 @@ def load(server: libtmux.Server) -> None:
             run(server, "set-option", "-g", length, str(int(option(length)) + _SEGMENT_WIDTH))
 
 
-def _follow_resurrect(server: libtmux.Server) -> None:
+def _resurrect_command() -> str:
     """tmux-resurrect evaluates its hook with the saved file as the first argument."""
-    name = "@resurrect-hook-post-save-layout"
-    ours, theirs = f'{shlex.quote(programs.own("autoiso"))} resurrect "$1"; ', _option(server, name)
+    return f'{shlex.quote(programs.own("autoiso"))} resurrect "$1"; '
+
+
+def _follow_resurrect(server: libtmux.Server) -> None:
+    ours, theirs = _resurrect_command(), _option(server, _RESURRECT_HOOK)
     if not theirs.startswith(ours):
-        run(server, "set-option", "-g", name, ours + (theirs or ":"))
+        run(server, "set-option", "-g", _RESURRECT_HOOK, ours + (theirs or ":"))
+
+
+def _version(server: libtmux.Server) -> tuple[int, ...]:
+    return support.version_in(run(server, "display-message", "-p", "#{version}")[0])
 
 
 def _label_popups(server: libtmux.Server) -> None:
     """A popup has a title from 3.3. From 3.5 a command of one string is isolated, but an alias cannot count words."""
-    version = support.version_in(run(server, "display-message", "-p", "#{version}")[0])
-    if version >= (3, 3):
+    if (version := _version(server)) >= (3, 3):
         warning = "NOT ISOLATED" if version < (3, 5) else "POSSIBLY NOT ISOLATED"
-        labelled = "display-popup -T '#{?#{E:@autoiso-is-isolated},#[fg=red] " + warning + " ,}'"
+        labelled = f"display-popup {tmux_bindings.popup_title(warning)}"
         for index, name in ((73, "display-popup"), (74, "popup")):
             run(server, "set-option", "-s", f"command-alias[{index}]", f"{name}={labelled}")
 
@@ -167,61 +159,47 @@ def glob_escaped(path: str) -> str:
     return re.sub(r"[*?\[\\]", r"\\\g<0>", path)
 
 
-def _rewrite_bindings(server: libtmux.Server, keeps_splits: bool) -> None:
-    bindings = run(server, "list-keys")
-    changed = [
-        new for old in bindings if (new := _with_isolated_commands(_rebound(old) if keeps_splits else old)) != old
-    ]
+def _rewrite_bindings(server: libtmux.Server, before_loading: list[str], keeps_splits: bool) -> None:
+    """What a key was bound to before is kept in an option, for `unload`."""
+    has_titles = _version(server) >= (3, 3)
+    originals = {tmux_bindings.key_of(each): each for each in before_loading if not tmux_bindings.is_ours(each)}
+    commands = []
+    for old in run(server, "list-keys"):
+        new = tmux_bindings.with_splits_in_project(old) if keeps_splits else old
+        if (new := tmux_bindings.with_isolated_commands(new, has_titles)) != old:
+            commands.append(new)
+        if tmux_bindings.is_ours(new) and (original := originals.get(tmux_bindings.key_of(old))):
+            commands.append(f"set-option -g {_option_for_original(old)} {quoted(original)}")
+    _bind(server, commands)
+
+
+def _restore_bindings(server: libtmux.Server) -> None:
+    commands = []
+    for binding in filter(tmux_bindings.is_ours, run(server, "list-keys")):
+        if original := _option(server, name := _option_for_original(binding)):
+            commands += [original, f"set-option -gu {name}"]
+        elif f"{programs.own('autoiso')} bypass" in binding or "@autoiso-popup" in binding:
+            commands.append(f"unbind-key -T {tmux_bindings.key_of(binding)}")
+    _bind(server, commands)
+
+
+def _option_for_original(binding: str) -> str:
+    return f"@autoiso-original-{paths.digest(tmux_bindings.key_of(binding))}"
+
+
+def _bind(server: libtmux.Server, commands: list[str]) -> None:
     notes = _notes(server)
     with tempfile.NamedTemporaryFile("w", prefix="autoiso-", suffix=".conf") as file:
-        file.write("\n".join(changed) + "\n")
+        file.write("\n".join(commands) + "\n")
         file.flush()
         run(server, "source-file", glob_escaped(file.name))
+    still_bound = set(map(tmux_bindings.key_of, run(server, "list-keys", "-T", "prefix")))
     for key, note in notes.items() - _notes(server).items():
-        run(server, "bind-key", "-N", note, key)
+        if not still_bound.isdisjoint(f"prefix {each}" for each in (key, f"\\{key}")):
+            run(server, "bind-key", "-N", note, key)
 
 
 def _notes(server: libtmux.Server) -> dict[str, str]:
     """What `prefix ?` shows. Binding a key again drops it."""
     rows = (line.split(None, 1) for line in run(server, "list-keys", "-N", "-P", "", "-T", "prefix"))
     return {row[0]: row[1] for row in rows if len(row) == 2}
-
-
-def _with_isolated_commands(binding: str) -> str:
-    """tmux executes a command of several words directly, and before 3.5 gives a popup's to /bin/sh."""
-
-    def replace(match: re.Match[str]) -> str:
-        name, words = match[1], re.findall(_WORD, match[2])
-        flags: list[str] = []
-        while words and words[0].startswith("-"):
-            count = 2 if words[0][-1] in _FLAGS_WITH_VALUES[name] else 1
-            is_label = "@autoiso-is-isolated" in "".join(
-                words[:count]
-            )  # A reloaded binding has gone through the alias.
-            flags, words = flags + ([] if is_label else words[:count]), words[count:]
-        flags = [flag.replace("#{pane_current_path}", _FOLDER) for flag in flags]
-        if not words:
-            return " ".join([POPUP, *flags]) if name == "display-popup" else match[0]
-        is_own = re.match(r"""["']?(?:exec )?\S*?(?:autoiso|isolate)\b""", words[0])
-        if is_own or (len(words) == 1 and name != "display-popup"):
-            return match[0].replace("#{pane_current_path}", _FOLDER, "".join(flags).count(_FOLDER))
-        launcher = f"{_quoted(programs.own('auto-isolate'))} {'-c' if len(words) == 1 else '--'}"
-        return " ".join([POPUP if name == "display-popup" else name, *flags, launcher, *words])
-
-    # The other alternatives pass over quoted text, in which a command would need other quoting.
-    return re.sub(rf"{_GIVEN_A_COMMAND}|{_QUOTED}", lambda match: replace(match) if match[1] else match[0], binding)
-
-
-def _rebound(binding: str) -> str:
-    is_menu = "display-menu" in binding
-
-    def replace(match: re.Match[str]) -> str:
-        name, before, current_path, after = match.groups("")
-        if name == "new-window" and not current_path:
-            return match[0]  # It opens in the session's folder, which no sandbox chose.
-        command = f"{name}{before}{current_path.replace('#', '##')}{after} #{{E:@autoiso-split}}"
-        # A menu expands its commands once more.
-        return f"run-shell -C '{command.replace('#', '##') if is_menu else command}'"
-
-    binding = re.sub(_AS_COMMAND, replace, binding)
-    return re.sub(_AS_STRING, replace, binding) if is_menu else binding
