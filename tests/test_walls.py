@@ -29,7 +29,9 @@ def test_a_failure_names_its_wall(world, script, fix):
     assert fix in world.attempt(script).stderr
 
 
-@pytest.mark.parametrize("script", ["grep nothing /etc/passwd", "cat src/missing", "test $UNSET_ON_BOTH", "cat /tmp/x"])
+@pytest.mark.parametrize(
+    "script", ["grep nothing /etc/passwd", "/bin/cat src/missing", "test $UNSET_ON_BOTH", "cat /tmp/x"]
+)
 def test_an_ordinary_failure_gets_no_line(world, script):
     result = world.attempt(script)
     assert result.returncode and "autoiso" not in result.stderr

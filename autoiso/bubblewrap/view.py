@@ -99,6 +99,13 @@ class View:
             path = path.rpartition("/")[0] or "/"
         return mount
 
+    def through_links(self, path: str) -> str:
+        """It follows the links that the view itself has, such as /bin, and none that lie in a mount."""
+        for step in reversed(paths.lineage(path)):
+            if (mount := self.by_path.get(step)) and mount.kind is Kind.LINK:
+                return paths.real(step) + path[len(step) :]
+        return path
+
     def under(self, path: str) -> Mount:
         """The mount that holds the mount point `path`."""
         return self.at(os.path.dirname(path))

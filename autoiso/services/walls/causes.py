@@ -82,6 +82,7 @@ def _of_paths(context: Context, cwd: str, text: str, is_written: bool) -> Iterat
     for _, quoted, bare in re.findall(_PATH, text)[:_MAX_WORDS]:
         typed = re.sub(r"^(?:~|\$HOME)(?=/|$)", lambda _: paths.home(), quoted or bare)
         path = "/" + os.path.normpath(os.path.join("/", cwd, typed)).lstrip("/")
+        path = plan.view.through_links(path)
         decision, shown = decide(plan, File(path)), paths.shorten(path)
         change = decision.change.replace("allow ", "allow --write ", is_written and "--write" not in decision.change)
         private = plan.view.private_file(path)
