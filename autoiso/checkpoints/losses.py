@@ -18,8 +18,7 @@ def warning(found: Difference) -> str:
     """What to say of a run that has deleted much or rewound a branch, or ""."""
     losses = []
     removed = _deleted_files(found)
-    top = found.new.find(snapshot.TREE)
-    is_emptied = removed and all(name[0] == "." for name in found.new.listing(top.content if top else None))
+    is_emptied = removed and _has_visible_files(found.old) and not _has_visible_files(found.new)
     if removed >= _MANY_FILES or is_emptied:
         losses.append(f"deleted {errors.counted(removed, 'file')}")
     if found.remade:
@@ -30,6 +29,11 @@ def warning(found: Difference) -> str:
                 losses.append(f"{'rewound' if ref.after else 'deleted'} the branch {ref.name.removeprefix(_BRANCHES)}")
                 break
     return " and ".join(losses)
+
+
+def _has_visible_files(state: snapshot.Snapshot) -> bool:
+    top = state.find(snapshot.TREE)
+    return any(name[0] != "." for name in state.listing(top.content if top else None))
 
 
 def _deleted_files(found: Difference) -> int:

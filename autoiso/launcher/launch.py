@@ -79,8 +79,9 @@ class Launch:
     def _go_on(self, session: Session) -> None:
         location, on_host = session.location, session.on_host
         self.offer, self.folder, self.announce = session.rest_of_line, "", True
-        self.order, self.is_fresh, self.came_from = None, False, session.came_from
+        self.order, self.is_fresh = None, False
         switch = session.switch
+        self.came_from = "" if switch else session.came_from
         if switch is None:
             place = session.destination or "/"
             self.mode = "auto"
