@@ -398,9 +398,10 @@ def test_a_second_exit_leaves_a_stopped_job(world, shell):
     assert screen.process.wait(20) == 3
 
 
-def test_a_project_whose_marker_a_sandbox_removed_is_isolated_after_a_rename(world, shell):
+def test_a_project_whose_tracked_marker_has_gone_is_isolated_after_a_rename(world, shell):
     own = world.repository(world.write("own/.isolate").parent)
-    world.inside("git rm -q .isolate", cwd=own)
+    world.inside("true", cwd=own)
+    world.host("git rm -q .isolate", cwd=own)
     own.rename(world.home / "new")
     shell.start()
     shell.go("cd new", "isolated", "new")

@@ -8,8 +8,8 @@ lazy import re
 from autoiso.base.errors import Refusal
 
 MARKER = ".isolate"
-# This stands for a tracked marker that has been removed. It moves with the project, and no sandbox can reach it.
-REMOVED_MARKER = ".git/autoiso-marked"
+# A checkout or a sandbox can remove a tracked marker. This note moves with the project, and no sandbox can reach it.
+MARKER_NOTE = ".git/autoiso-marked"
 ADMIN_POLICY = "/etc/autoiso/policy.toml"
 PACKAGE = os.path.dirname(os.path.dirname(__file__))
 

@@ -4,6 +4,7 @@ goes on if the keeper dies."""
 import os
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 lazy import pickle
@@ -41,7 +42,7 @@ from autoiso.guard.pause import Pause
 from autoiso.guard.search import Search
 from autoiso.guard.watching import Watcher
 from autoiso.launcher.tmux_pane import Pane
-from autoiso.linux import inotify, process, walk
+from autoiso.linux import entries, inotify, process, walk
 from autoiso.linux.folders import HeldFolder
 from autoiso.linux.loop import Loop
 from autoiso.plan import limits
@@ -124,6 +125,7 @@ class Guard:
         # The views come first, so that the masks lie over them.
         self._start_watching_git()
         self.views.untracked_markers = self._untracked(plan.location.markers)
+        self._note_tracked_marker()
         self.git.finish_looking()
         self.notices += self.git.notices
         self._mask()
@@ -204,6 +206,16 @@ class Guard:
             journal.places = {*journal.writable, *journal.roots, *remembered}
             self.host_run.learn(journal.places, self.plan.home.in_writable)
         journal.save()
+
+    def _note_tracked_marker(self) -> None:
+        """The record of a marker goes by its path, so after a rename no shell hook would find that."""
+        project = self.journal.project
+        marker = f"{project}/{paths.MARKER}"
+        if marker in self.plan.location.markers and not (
+            marker in self.views.untracked_markers and os.path.lexists(marker)
+        ):
+            with suppress(OSError), entries.reach(f"{project}/{paths.MARKER_NOTE}") as name:
+                os.mknod(name)
 
     def _note_tracked_denials(self) -> None:
         project = self.plan.location.project

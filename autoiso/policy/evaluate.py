@@ -163,6 +163,8 @@ class Evaluation:
     def notices(self) -> list[str]:
         notices = [
             f"{paths.shorten(marker.path)} is gone, but stays in force until you run `autoiso forget`"
+            if marker.folder in path_sets.MARKED
+            else f"{paths.shorten(marker.path)} is gone; this copy stays isolated, but has none of its rules"
             for marker in self.markers
             if marker.content is None and not self.is_required(marker)
         ]

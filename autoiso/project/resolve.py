@@ -68,7 +68,7 @@ class Location:
 
 def is_marked(folder: str) -> bool:
     has_file = files.exists(os.path.join(folder, paths.MARKER))
-    return has_file or folder in path_sets.MARKED or os.path.lexists(os.path.join(folder, paths.REMOVED_MARKER))
+    return has_file or folder in path_sets.MARKED or os.path.lexists(os.path.join(folder, paths.MARKER_NOTE))
 
 
 def _is_marked_here(folder: str) -> bool:

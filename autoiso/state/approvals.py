@@ -96,5 +96,5 @@ def forget(marker: str) -> None:
     files.remove(record_file(marker))
     path_sets.COLLECTIONS.discard(folder)
     path_sets.MARKED.discard(folder)
-    if files.exists(removed := f"{folder}/{paths.REMOVED_MARKER}"):
-        files.remove(removed)
+    if files.exists(note := f"{folder}/{paths.MARKER_NOTE}"):
+        files.remove(note)
