@@ -106,6 +106,24 @@ def test_the_log_follows_and_a_sandbox_that_loses_its_guard_after_a_move_ends(wo
     assert "planted" not in (new / "n/.git/config").read_text() and "autoiso-guard" in world.autoiso("log", cwd=new)
 
 
+@pytest.mark.parametrize("is_name_taken", [True, False])
+def test_a_sandbox_ends_if_its_project_moved_while_it_had_no_guard(world, is_name_taken):
+    world.pane()
+    [sandbox], [keeper], [guard] = (
+        world.sandboxes(),
+        world.processes("autoiso-keeper"),
+        world.processes("autoiso-guard"),
+    )
+    os.kill(keeper, signal.SIGSTOP)
+    os.kill(guard, signal.SIGKILL)
+    wait_for(lambda: not is_alive(guard))
+    move(world, "lab/app", "lab/new", is_followed=False)
+    if is_name_taken:
+        world.app.mkdir()
+    os.kill(keeper, signal.SIGCONT)
+    wait_for(lambda: not is_alive(sandbox))
+
+
 def test_a_project_that_leaves_a_granted_folder_is_paused_until_it_is_back(world):
     world.approve('[files]\nread = ["~/lab"]\ndeny = [".env"]')
     pane = world.pane()

@@ -1,9 +1,10 @@
 """Where the project and the granted folders are now. A sandbox keeps its mounts wherever the host moves them."""
 
 import os
-from contextlib import suppress
+import stat
 
 from autoiso.base import paths
+from autoiso.base.errors import Refusal
 from autoiso.base.moves import Move
 from autoiso.linux import inotify
 from autoiso.linux.folders import HeldFolder
@@ -28,10 +29,12 @@ class GrantedFolders:
         for path in self.held.keys() - granted:
             os.close(self.held.pop(path).fd)
             del self.last_seen[path]
-        for path in granted - self.held.keys():
-            with suppress(FileNotFoundError, NotADirectoryError):
-                self.held[path] = HeldFolder(os.open(path, os.O_PATH | os.O_DIRECTORY))
-                self.last_seen[path] = path
+        for mount in plan.view.host_mounts:
+            path, status = mount.source, mount.status
+            if path in granted and path not in self.held and status and stat.S_ISDIR(status.st_mode):
+                self.held[path], self.last_seen[path] = HeldFolder(os.open(path, os.O_PATH)), path
+                if not os.path.samestat(os.fstat(self.held[path].fd), status):  # It moved while there was no guard.
+                    raise Refusal(f"{path} changed meanwhile", "Try again.")
         self._watch()
 
     def new_move(self) -> Move:

@@ -37,9 +37,8 @@ def with_isolated_commands(binding: str, has_titles: bool) -> str:
         flags: list[str] = []
         while words and words[0].startswith("-"):
             count = 2 if words[0][-1] in _FLAGS_WITH_VALUES[name] else 1
-            is_label = "@autoiso-is-isolated" in "".join(
-                words[:count]
-            )  # A reloaded binding has gone through the alias.
+            # A reloaded binding has gone through the alias.
+            is_label = "@autoiso-is-isolated" in "".join(words[:count])
             flags, words = flags + ([] if is_label else words[:count]), words[count:]
         if not words and name != "display-popup":
             return match[0]
@@ -51,9 +50,8 @@ def with_isolated_commands(binding: str, has_titles: bool) -> str:
             return " ".join([name, *flags, *words])
         # In another folder it runs on the host unless that is marked, which only the launcher can tell.
         may_be_on_host = FOLDER not in "".join(flags) or "autoiso outside" in " ".join(words)
-        return " ".join(
-            [POPUP, *[popup_title("POSSIBLY NOT ISOLATED")] * (has_titles and may_be_on_host), *flags, *words]
-        )
+        title = [popup_title("POSSIBLY NOT ISOLATED")] if has_titles and may_be_on_host else []
+        return " ".join([POPUP, *title, *flags, *words])
 
     # The other alternatives pass over quoted text, in which a command would need other quoting.
     return re.sub(rf"{_GIVEN_A_COMMAND}|{_QUOTED}", lambda match: replace(match) if match[1] else match[0], binding)
