@@ -100,10 +100,10 @@ class View:
         return mount
 
     def through_links(self, path: str) -> str:
-        """It follows the links that the view itself has, such as /bin, and none that lie in a mount."""
+        """It follows a link that the view itself has, such as /bin, by its recorded text. The host is not asked."""
         for step in reversed(paths.lineage(path)):
             if (mount := self.by_path.get(step)) and mount.kind is Kind.LINK:
-                return paths.real(step) + path[len(step) :]
+                return os.path.normpath(os.path.join(os.path.dirname(step), mount.source)) + path[len(step) :]
         return path
 
     def under(self, path: str) -> Mount:
