@@ -19,8 +19,9 @@ else:
 
 Flags = list[tuple[str, str]]  # Each is one of `isolate`'s options, without its dashes, and the value.
 
+# This names the folder that a shell stood in before its `cd`.
+CAME_FROM_VARIABLE = "AUTOISO_FROM"
 # This is set for a shell that may ask to continue somewhere else.
-CAME_FROM_VARIABLE = "AUTOISO_FROM"  # It names the folder that a shell stood in before its `cd`.
 LEAVE_VARIABLE = "AUTOISO_MAY_LEAVE"
 # This is set where the project is no repository, so that a folder in it may be a project of its own.
 HOLDS_PROJECTS_VARIABLE = "AUTOISO_HOLDS_PROJECTS"
